@@ -1,0 +1,47 @@
+"""The ``nodules`` command. Each subcommand imports what it needs when it runs, so that help is instant."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+
+from ..errors import InputError
+from . import detect, prepare, score
+
+DESCRIPTION = "Find lung nodules in chest CT. For research; not a medical device."
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="nodules", description=DESCRIPTION)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, module in {"detect": detect, "score": score, "prepare": prepare}.items():
+        command = commands.add_parser(
+            name,
+            help=module.__doc__,
+            description=module.__doc__,
+            epilog=f"example:\n  {module.EXAMPLE}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments)
+
+    logging.basicConfig(format="%(message)s", stream=sys.stdout)
+    logging.getLogger(__name__.partition(".")[0]).setLevel(logging.INFO)
+    logging.getLogger("ignite").setLevel(logging.CRITICAL)  # It would repeat the error printed below.
+    try:
+        options.run(options)
+    except KeyboardInterrupt:
+        print("nodules: interrupted", file=sys.stderr)
+        return 130
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause is not None and not isinstance(
+            cause, InputError | OSError
+        ):  # MONAI wraps what parts raise.
+            cause = cause.__cause__
+        if cause is None:
+            raise
+        print(f"nodules: error: {cause}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,44 @@
+"""Score detections by LUNA16's rules, and write froc.json and froc.png."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+EXAMPLE = "nodules score results/detections.csv --annotations annotations.csv --scans results/scans.csv --out results"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "detections",
+        type=Path,
+        metavar="DETECTIONS",
+        help="CSV: seriesuid, coordX, coordY, coordZ, probability",
+    )
+    add_label_arguments(parser)
+    add(
+        "--scans",
+        required=True,
+        type=Path,
+        metavar="CSV",
+        help="the scans that count: scans.csv, or one id a line",
+    )
+    add("--out", required=True, type=Path, metavar="DIR", help="where to write; earlier scores are set aside")
+
+
+def add_label_arguments(parser: ArgumentParser) -> None:
+    columns = "seriesuid, coordX, coordY, coordZ (LPS mm), diameter_mm"
+    parser.add_argument(
+        "--annotations", required=True, type=Path, metavar="CSV", help=f"the nodules: {columns}"
+    )
+    parser.add_argument(
+        "--excluded", type=Path, metavar="CSV", help="findings to ignore, with the same columns"
+    )
+
+
+def run(options: Namespace) -> None:
+    from ..metrics.tables import froc_of_tables
+    from ..outputs.scores import describe_score, write_score
+
+    froc = froc_of_tables(options.detections, options.annotations, options.excluded, options.scans)
+    print(describe_score(write_score(options.out, froc)))
+    print(f"Wrote froc.json and froc.png in {options.out}")

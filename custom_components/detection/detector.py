@@ -1,0 +1,125 @@
+"""From a scan to its nodules."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from monai.networks import eval_mode
+from scipy.special import expit
+from torch import nn
+
+from ..geometry import (
+    Array,
+    Nodules,
+    grid_affine,
+    indices_from_lps,
+    lps_from_indices,
+    spacing_mm,
+    suppress_overlaps,
+)
+from ..geometry.frames import inside_volume
+from ..io import Scan
+from ..metrics.hits import MAX_MARKS
+from ..transforms.images import Window
+from ..transforms.lungs import FindLungs, Lungs
+from ..transforms.resampling import cut_grid
+from .anchors import Anchors, decode
+from .runtimes import Forward, TorchRuntime
+from .tiling import BLOCK, Tile, Tiling
+
+# Ours: what each level of each tile may hand to suppression, which bounds its work.
+MAX_CANDIDATES = 20_000
+MIN_LOGIT = -7.0
+
+
+@dataclass(frozen=True, eq=False)
+class Proposals:
+    nodules: Nodules
+    level: Array  # (N,): the anchor level that each came from
+
+
+class Detector(nn.Module):
+    """Finds the lungs, resamples them tile by tile, scores the anchors and suppresses overlaps.
+
+    At most ``per_level`` proposals of each anchor level go into the suppression across levels.
+    """
+
+    def __init__(
+        self,
+        network: nn.Module,
+        anchors: Anchors,
+        spacing_mm: float,
+        window: Window,
+        find_lungs: FindLungs,
+        tiling: Tiling,
+        runtime: TorchRuntime,
+        nms_iou: float = 0.1,
+        per_level: int = MAX_MARKS,
+    ) -> None:
+        super().__init__()
+        self.network, self.anchors, self.spacing_mm, self.window = network, anchors, spacing_mm, window
+        self.find_lungs, self.tiling, self.runtime = find_lungs, tiling, runtime
+        self.nms_iou, self.per_level = nms_iou, per_level
+
+    def detect(self, scan: Scan, lungs: Lungs) -> Nodules:
+        """At most 100 nodules, best first."""
+        return self.propose(scan, lungs).nodules[:MAX_MARKS]
+
+    def propose(self, scan: Scan, lungs: Lungs) -> Proposals:
+        shape, affine = self._grid(scan, lungs)
+        found: list[list[Nodules]] = [[] for _ in self.anchors.strides]
+        with eval_mode(self.network):
+            example = torch.zeros(1, 1, *[2 * BLOCK] * 3), torch.zeros(1, 3, 4)
+            forward = self.runtime.prepare(self.network, example)
+            for tile in self.tiling(_searched_blocks(shape, affine, lungs)):
+                for level, nodules in enumerate(self._search(forward, scan, lungs, affine, tile)):
+                    found[level].append(nodules)
+
+        levels = [Nodules.join(parts) for parts in found]
+        levels = [nodules[suppress_overlaps(nodules, self.nms_iou, self.per_level)] for nodules in levels]
+        nodules = Nodules.join(levels)
+        kept = suppress_overlaps(nodules, self.nms_iou, len(nodules))
+        return Proposals(nodules[kept], np.repeat(np.arange(len(levels)), list(map(len, levels)))[kept])
+
+    def _grid(self, scan: Scan, lungs: Lungs) -> tuple[Array, Array]:
+        """The shape and affine of a grid of whole blocks, centred on the searched region."""
+        low, high = lungs.searched_bounds(scan)
+        step = self.spacing_mm / spacing_mm(scan.affine)
+        shape = np.ceil((high - low + 1) / step / BLOCK).astype(int) * BLOCK
+        return shape, scan.affine @ grid_affine((low + high) / 2 - step * (shape - 1) / 2, step)
+
+    def _search(
+        self, forward: Forward, scan: Scan, lungs: Lungs, grid: Array, tile: Tile
+    ) -> Iterator[Nodules]:
+        """Each level's candidates in one tile."""
+        shape = (tile.seen[1] - tile.seen[0]).tolist()
+        center = lps_from_indices(grid, tile.seen.mean(axis=0) - 0.5)
+        hu, affine = cut_grid(scan.hu, scan.affine, center, shape, self.spacing_mm)
+        output = forward(self.window(hu)[None, None], torch.from_numpy(lungs.placement(affine))[None])[
+            0
+        ].numpy()
+        self.anchors.require_count(shape, len(output))
+        if not np.isfinite(output[:, 0]).all():
+            raise FloatingPointError("The network's scores are not finite")
+
+        starts = self.anchors.level_starts(shape)
+        for start, stop in zip(starts, starts[1:], strict=False):
+            numbers = start + np.flatnonzero(output[start:stop, 0] > MIN_LOGIT)
+            if len(numbers) > MAX_CANDIDATES:
+                numbers = numbers[np.argpartition(-output[numbers, 0], MAX_CANDIDATES)[:MAX_CANDIDATES]]
+            anchors, chosen = self.anchors.cubes(shape, numbers), output[numbers].astype(float)
+            nodules = Nodules.from_cubes(decode(chosen[:, 1:], anchors), affine, expit(chosen[:, 0]))
+            in_core = inside_volume(anchors[:, :3] + tile.seen[0] - tile.core[0], tile.core[1] - tile.core[0])
+            in_scan = inside_volume(indices_from_lps(scan.affine, nodules.center_lps_mm), scan.hu.shape)
+            yield nodules[in_core & in_scan & lungs.is_searched(nodules.center_lps_mm)]
+
+
+def _searched_blocks(shape: Array, affine: Array, lungs: Lungs, probes: int = 4) -> Array:
+    """Which blocks of the grid reach into the searched region, by ``probes`` cubed points in each."""
+    x, y, z = shape // BLOCK
+    indices = (
+        np.moveaxis(np.indices((x * probes, y * probes, z * probes)), 0, -1) + 0.5
+    ) * BLOCK / probes - 0.5
+    searched = lungs.is_searched(lps_from_indices(affine, indices))
+    return searched.reshape(x, probes, y, probes, z, probes).any(axis=(1, 3, 5))

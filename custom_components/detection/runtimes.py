@@ -1,0 +1,83 @@
+"""Ways to run a trained network. Plain torch is the reference; OpenVINO is quicker on a CPU."""
+
+import hashlib
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+Forward = Callable[..., Tensor]
+
+
+class TorchRuntime:
+    """Runs the network as it is, on its own device."""
+
+    def prepare(self, network: nn.Module, example: Sequence[Tensor]) -> Forward:
+        """A function from CPU tensors like ``example``, of any size, to the network's output on the CPU."""
+        device = next(network.parameters()).device
+
+        @torch.no_grad()
+        def forward(*inputs: Tensor) -> Tensor:
+            return network(*(tensor.to(device) for tensor in inputs)).cpu()
+
+        return forward
+
+
+class FusedRuntime(TorchRuntime):
+    """Compiles a network on the CPU with OpenVINO, in float32, and again whenever its weights change."""
+
+    def __init__(self) -> None:
+        self._compiled: dict[str, tuple[bytes, Forward]] = {}
+
+    def prepare(self, network: nn.Module, example: Sequence[Tensor]) -> Forward:
+        if next(network.parameters()).device.type != "cpu":
+            return super().prepare(network, example)
+        architecture, digest = repr(network), hashlib.sha256()
+        for tensor in network.state_dict().values():
+            digest.update(tensor.numpy().tobytes())
+        if architecture not in self._compiled or self._compiled[architecture][0] != digest.digest():
+            self._compiled[architecture] = digest.digest(), _compile(network, example)
+        return self._compiled[architecture][1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A compiled model cannot be copied; a copy compiles its own."""
+        return type(self), ()
+
+
+def _compile(network: nn.Module, example: Sequence[Tensor]) -> Forward:
+    openvino = _import_openvino()
+    shapes = [
+        [-1, tensor.shape[1], -1, -1, -1] if tensor.ndim == 5 else [-1, *tensor.shape[1:]]
+        for tensor in example
+    ]
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # Tracing warns that it is deprecated.
+        traced = torch.jit.trace(network, tuple(example), check_trace=False)
+        model = openvino.convert_model(
+            traced, example_input=tuple(example), input=shapes, share_weights=False
+        )
+    # Left alone, OpenVINO drops to bfloat16 where the processor has it, and results vary by machine.
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": torch.get_num_threads()}
+    request = openvino.Core().compile_model(model, "CPU", {**settings, "ENABLE_CPU_PINNING": False})
+
+    def forward(*inputs: Tensor) -> Tensor:
+        return torch.from_numpy(
+            request([tensor.contiguous().numpy() for tensor in inputs], share_inputs=True)[0]
+        )
+
+    return forward
+
+
+def _import_openvino() -> ModuleType:
+    """OpenVINO reports its use over the network, unless its telemetry package cannot be imported."""
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    # If the host program imported OpenVINO first, the converter already holds the real package.
+    from openvino.tools.ovc import convert_impl, telemetry_stub, telemetry_utils, utils
+
+    convert_impl.tm = telemetry_utils.tm = utils.tm = telemetry_stub
+    return openvino

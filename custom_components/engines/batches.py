@@ -1,0 +1,65 @@
+"""From patches to the network's input and the loss's truth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..detection.losses import PatchTruth
+from ..io.datalists import Item
+from ..transforms.images import Window, affine_of
+from ..transforms.patches import Draw
+
+
+@dataclass(frozen=True, eq=False)
+class PatchBatch:
+    hu: Tensor  # (B, 1, X, Y, Z)
+    placement: Tensor  # (B, 3, 4)
+    truths: list[PatchTruth]
+    draws: list[Draw]
+
+
+def collate_patches(patches: Sequence[Item]) -> PatchBatch:
+    """Labels leave patient coordinates only here, through each patch's final affine."""
+    placed = [(patch, affine_of(patch["image"])) for patch in patches]
+    return PatchBatch(
+        hu=torch.stack([patch["image"].as_tensor() for patch in patches]),
+        placement=torch.from_numpy(np.stack([patch["lungs"].placement(affine) for patch, affine in placed])),
+        truths=[
+            PatchTruth(
+                tuple(patch["image"].shape[1:]), patch["nodules"].cubes(affine), patch["ignore"].cubes(affine)
+            )
+            for patch, affine in placed
+        ],
+        draws=[patch["draw"] for patch in patches],
+    )
+
+
+@dataclass(frozen=True)
+class PreparePatches:
+    """The trainer's ``prepare_batch``. Windows on the device, with the window that the detector uses."""
+
+    window: Window
+
+    def __call__(
+        self, batch: PatchBatch, device: torch.device, non_blocking: bool = False
+    ) -> tuple[Any, ...]:
+        image = self.window(batch.hu.to(device, non_blocking=non_blocking))
+        return image, batch.truths, (batch.placement.to(device),), {}
+
+
+@dataclass(frozen=True)
+class PatchInferer:
+    """The forward pass in training. With ``mixed_precision`` it uses bfloat16 where hardware has it."""
+
+    mixed_precision: bool = True
+
+    def __call__(self, image: Tensor, network: nn.Module, *others: Tensor) -> Tensor:
+        native = (
+            torch.cuda.is_bf16_supported(False) if image.is_cuda else torch.cpu._is_avx512_bf16_supported()
+        )
+        with torch.autocast(image.device.type, torch.bfloat16, enabled=self.mixed_precision and native):
+            return network(image, *others)

@@ -1,0 +1,155 @@
+"""What happens round the training steps. A config lists these in the order in which they act."""
+
+import logging
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from ignite.engine import Engine, Events
+from ignite.handlers import ProgressBar
+from monai.engines import Evaluator, IterationEvents
+from torch import nn
+
+from ..detection.weights import save_weights
+from ..errors import InputError
+from ..io.files import written_whole
+from ..transforms import PatchSampler
+from .runs import Run
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TellEpoch:
+    """Tells a sampler the epoch, so that a resumed run draws what an uninterrupted one would."""
+
+    sampler: PatchSampler
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.EPOCH_STARTED, lambda: self.sampler.set_epoch(engine.state.epoch))
+
+
+class StopOnNonFiniteLoss:
+    """Stops before the optimiser's step, so that the weights on disk stay sound."""
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(IterationEvents.LOSS_COMPLETED, self._check)
+
+    def _check(self, engine: Engine) -> None:
+        if not engine.state.output["loss"].isfinite():
+            raise InputError(
+                f"The loss is not finite at step {engine.state.iteration}; try a lower learning rate"
+            )
+
+
+class Progress:
+    """A bar within each epoch, and a line with its mean loss after it."""
+
+    def __init__(self) -> None:
+        self._losses: list[float] = []
+
+    def attach(self, engine: Engine) -> None:
+        ProgressBar(mininterval=1).attach(engine, output_transform=self._note)
+        engine.add_event_handler(Events.EPOCH_COMPLETED, self._report)
+
+    def _note(self, output: Mapping[str, Any]) -> dict[str, float]:
+        self._losses.append(output["loss"].item())
+        return {"loss": self._losses[-1]}
+
+    def _report(self, engine: Engine) -> None:
+        mean = sum(self._losses) / len(self._losses)
+        logger.info("Epoch %d of %d: mean loss %.4f", engine.state.epoch, engine.state.max_epochs, mean)
+        self._losses.clear()
+
+
+@dataclass(frozen=True)
+class Validate:
+    """Runs the validator every ``interval`` epochs and after the last, and hands its metrics to the trainer."""
+
+    validator: Evaluator
+    interval: int = 1
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.EPOCH_COMPLETED, self._validate)
+
+    def _validate(self, engine: Engine) -> None:
+        epoch, scans = engine.state.epoch, self.validator.state.epoch_length
+        engine.state.metrics.clear()
+        if scans and (epoch % self.interval == 0 or epoch == engine.state.max_epochs):
+            self.validator.run(epoch)
+            engine.state.metrics.update(self.validator.state.metrics)
+            figures = ", ".join(f"{name} {value:.3f}" for name, value in engine.state.metrics.items())
+            logger.info("Validation on %d scans: %s", scans, figures)
+
+
+@dataclass
+class KeepBestWeights:
+    """Keeps ``model.pt``: the best weights by ``metric``, or the latest while there is no such figure."""
+
+    run: Run
+    network: nn.Module
+    metric: str = "cpm"
+    best: float = field(default=-math.inf, init=False)
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.EPOCH_COMPLETED, self._keep)
+
+    def _keep(self, engine: Engine) -> None:
+        figure = engine.state.metrics.get(self.metric, math.nan)
+        if figure >= self.best:  # Of equals, the later has trained longer.
+            self.best = figure
+        elif self.best > -math.inf:
+            return
+        save_weights(self.network, self.run.folder / "model.pt")
+
+    def state_dict(self) -> dict[str, float]:
+        return {"best": self.best}
+
+    def load_state_dict(self, state: Mapping[str, float]) -> None:
+        self.best = state["best"]
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """Saves the state of ``parts`` after each epoch, resumes from it, and ends with ``model_final.pt``."""
+
+    run: Run
+    network: nn.Module
+    parts: Mapping[str, Any]
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.STARTED, self._resume)
+        engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
+        engine.add_event_handler(Events.COMPLETED, self._finish)
+
+    @property
+    def _stateful(self) -> dict[str, Any]:
+        return {"network": self.network, **self.parts}
+
+    def _resume(self, engine: Engine) -> None:
+        if not (path := self.run.folder / "checkpoint.pt").exists():
+            logger.info("Training in %s", self.run.folder)
+            return
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+        for name, part in self._stateful.items():
+            part.load_state_dict(saved[name])
+        engine.state.epoch, engine.state.iteration = (
+            saved["epoch"],
+            saved["epoch"] * engine.state.epoch_length,
+        )
+        torch.set_rng_state(saved["random"])
+        logger.info("Resuming %s after epoch %d", self.run.folder, saved["epoch"])
+
+    def _save(self, engine: Engine) -> None:
+        states = {name: part.state_dict() for name, part in self._stateful.items()}
+        with written_whole(self.run.folder / "checkpoint.pt") as draft, draft.open("wb") as stream:
+            torch.save({**states, "epoch": engine.state.epoch, "random": torch.get_rng_state()}, stream)
+
+    def _finish(self) -> None:
+        save_weights(self.network, self.run.folder / "model_final.pt")
+        self.run.release()
+        logger.info(
+            "Finished. The best weights are %s; the last are model_final.pt.", self.run.folder / "model.pt"
+        )

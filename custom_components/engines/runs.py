@@ -1,0 +1,106 @@
+"""Where a training writes, and what it starts from."""
+
+import hashlib
+import itertools
+import json
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from filelock import FileLock, Timeout
+from torch import nn
+
+from ..detection import load_weights
+from ..io.files import written_whole
+
+logger = logging.getLogger(__name__)
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def starting_network(
+    network: nn.Module, initial_weights: str | None, device: str | torch.device
+) -> nn.Module:
+    """The network on its device, channels last, which trains quicker; random unless given weights."""
+    if initial_weights is not None:
+        load_weights(network, initial_weights)
+    return network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+
+class Run:
+    """A folder ``output_dir/run-N`` that this process holds alone.
+
+    It is an unfinished run's if that had the same ``settings``, and otherwise a new one.
+    """
+
+    def __init__(self, output_dir: str | Path, settings: Mapping[str, Any]) -> None:
+        described = json.dumps(describe(settings), indent=1) + "\n"
+        root = Path(str(output_dir)).expanduser()
+        root.mkdir(parents=True, exist_ok=True)
+        for folder in sorted(root.glob("run-*"), reverse=True):
+            stated = folder / "settings.json"
+            if stated.is_file() and not (folder / "model_final.pt").exists():
+                if stated.read_text() == described and self._hold(folder):
+                    return
+                logger.info(
+                    "%s is unfinished, but is running or has other settings, so it is left alone.", folder
+                )
+        for number in itertools.count(1):
+            try:
+                (folder := root / f"run-{number:03d}").mkdir()
+            except FileExistsError:
+                continue
+            self._hold(folder)
+            with written_whole(folder / "settings.json") as draft:
+                draft.write_text(described)
+            return
+
+    def _hold(self, folder: Path) -> bool:
+        self.folder, self._lock = folder, FileLock(folder / ".lock")
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            return False
+        return True
+
+    def release(self) -> None:
+        self._lock.release()
+
+
+def describe(value: Any) -> Any:
+    """Settings and components as plain data that changes when they do. Bulky parts become digests."""
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, Path):
+        return str(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return _digest(value.tobytes())
+    if isinstance(value, nn.Module):
+        weights = b"".join(tensor.cpu().numpy().tobytes() for tensor in value.state_dict().values())
+        return {
+            "class": type(value).__name__,
+            "layers": _digest(repr(value).encode()),
+            "weights": _digest(weights),
+        }
+    if isinstance(value, torch.optim.Optimizer):
+        return {"class": type(value).__name__, **describe(value.defaults)}
+    if isinstance(value, Mapping):
+        return {str(key): describe(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        entries = [describe(entry) for entry in value]
+        text = json.dumps(entries)
+        return entries if len(text) < 4000 else f"{len(entries)} entries, {_digest(text.encode())}"
+    public = {
+        name: entry for name, entry in getattr(value, "__dict__", {}).items() if not name.startswith("_")
+    }
+    public.pop("R", None)  # MONAI's random state
+    return {"class": getattr(value, "__name__", type(value).__name__), **describe(public)}
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,32 @@
+"""Writing files so that a crash or a second run loses nothing."""
+
+import itertools
+import logging
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Give a path to write to, which takes the place of ``path`` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def set_aside(folder: Path, names: Iterable[str]) -> None:
+    """Move those of the named files that exist into the first free ``folder/earlier-N``."""
+    if existing := [folder / name for name in names if (folder / name).exists()]:
+        shelf = next(path for n in itertools.count(1) if not (path := folder / f"earlier-{n}").exists())
+        shelf.mkdir()
+        for path in existing:
+            path.rename(shelf / path.name)
+        logger.info("Moved the earlier %s to %s", " and ".join(path.name for path in existing), shelf)

@@ -1,0 +1,57 @@
+"""The record that every reader returns, and the checks that all formats share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import ScanError
+from ..geometry import Array, spacing_mm
+
+AIR_HU = -1024
+MAX_HU = np.iinfo(np.int16).max
+# Ours: a chest CT, and any piece of one that holds lung, has values below this.
+AERATED_BELOW_HU = -200
+SPACING_RANGE_MM = (0.01, 50.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A CT volume at its own spacing, with axes that point as nearly as they can to L, P and S."""
+
+    hu: Array  # int16 [x, y, z]
+    affine: Array  # voxel index to LPS mm; it keeps any tilt or shear
+
+
+def whole_hu(values: Array) -> Array:
+    """Round to int16. Padding such as -2000 and -3024 becomes air, so that resampling cannot smear it."""
+    if values.dtype.kind == "f":
+        if not np.isfinite(values).all():
+            raise ScanError("some voxels are not finite numbers")
+        values = np.rint(values)
+    return np.clip(values, AIR_HU, MAX_HU).astype(np.int16, copy=False)
+
+
+def checked_scan(hu: Array, affine: Array) -> Scan:
+    """Refuse what is not a CT volume in Hounsfield units."""
+    if hu.ndim != 3 or min(hu.shape) < 2:
+        raise ScanError(f"its shape is {hu.shape}, which is not one 3D volume")
+    spacing = spacing_mm(affine)
+    if not np.isfinite(affine).all() or abs(np.linalg.det(affine[:3, :3])) <= 0.1 * spacing.prod():
+        raise ScanError("its axes do not span a volume, so patient coordinates are unknown")
+    if spacing.min() < SPACING_RANGE_MM[0] or spacing.max() > SPACING_RANGE_MM[1]:
+        raise ScanError(f"its voxel spacing of {spacing.round(5).tolist()} mm is not a CT's")
+    if hu.min() >= AERATED_BELOW_HU:
+        raise ScanError(
+            f"its values run from {hu.min()} to {hu.max()}, with nothing as dark as lung or air; "
+            "they must be Hounsfield units, not windowed, normalised or a mask"
+        )
+    return Scan(*turned_to_lps(hu, affine))
+
+
+def turned_to_lps(values: Array, affine: Array) -> tuple[Array, Array]:
+    """Swap and flip axes to point to L, P and S, without moving any voxel in the patient."""
+    from nibabel import orientations
+
+    turn = orientations.io_orientation(affine)
+    turned = np.asfortranarray(orientations.apply_orientation(values, turn))
+    return turned, affine @ orientations.inv_ornt_aff(turn, values.shape)

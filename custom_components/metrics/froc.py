@@ -1,0 +1,112 @@
+"""The free-response ROC curve over many scans, and LUNA16's summary of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..geometry import Array
+from .hits import ScanHits
+
+FALSE_POSITIVE_RATES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)  # LUNA16's, a scan
+RESAMPLINGS = 1000  # LUNA16's
+SIZE_EDGES_MM = (0.0, 6.0, 10.0, 20.0, np.inf)  # ours
+
+
+class Froc:
+    """The pooled marks of all scans, ranked once, so that each resampling is two running sums."""
+
+    def __init__(self, scans: Sequence[ScanHits]) -> None:
+        self.scans = scans
+        self.nodules = _Ranked.of([scan.nodule_score for scan in scans])
+        self.false_positives = _Ranked.of([scan.false_positive_score for scan in scans])
+        self.diameter_mm = np.concatenate([scan.nodule_diameter_mm for scan in scans])[self.nodules.order]
+        # The curve bends only where a nodule is found, so it needs a point either side of each.
+        found_at = np.unique(self.nodules.score[np.isfinite(self.nodules.score)])[::-1]
+        self._nodules_passed = self.nodules.counts_above_and_at(found_at)
+        self._false_positives_passed = self.false_positives.counts_above_and_at(found_at)
+
+    def curve(self, draws: Array | None = None, among: Array | bool = True) -> tuple[Array, Array]:
+        """False positives a scan, and sensitivity, which is NaN where there are no nodules.
+
+        ``draws`` says how many times each scan counts, and ``among`` which ranked nodules do.
+        """
+        draws = np.ones(len(self.scans), dtype=int) if draws is None else draws
+        found = np.concatenate([[0], np.cumsum(draws[self.nodules.scan] * among)])
+        false = np.concatenate([[0], np.cumsum(draws[self.false_positives.scan])])
+        rate = false[self._false_positives_passed] / draws.sum()
+        return rate, found[self._nodules_passed] / (found[-1] or np.nan)
+
+    def sensitivity(self, rates: Any = FALSE_POSITIVE_RATES, among: Array | bool = True) -> Array:
+        return np.interp(rates, *self.curve(among=among))
+
+    def resampled(self, rates: Any, rng: np.random.Generator) -> Array:
+        """Sensitivity ``[resampling, rate]``. Resamplings that drew no nodule are left out."""
+        count = len(self.scans)
+        draws = (np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(RESAMPLINGS))
+        rows = np.array([np.interp(rates, *self.curve(times)) for times in draws])
+        return rows[np.isfinite(rows[:, 0])]
+
+    @property
+    def cpm(self) -> float:
+        return float(self.sensitivity().mean())
+
+
+@dataclass(frozen=True, eq=False)
+class _Ranked:
+    score: Array  # falling
+    scan: Array
+    order: Array
+
+    @staticmethod
+    def of(scores_by_scan: Sequence[Array]) -> "_Ranked":
+        score = np.concatenate(scores_by_scan)
+        scan = np.repeat(np.arange(len(scores_by_scan)), [len(scores) for scores in scores_by_scan])
+        order = np.argsort(-score, kind="stable")
+        return _Ranked(score[order], scan[order], order)
+
+    def counts_above_and_at(self, thresholds: Array) -> Array:
+        """0, then for each threshold how many scores exceed it and how many reach it."""
+        above = np.searchsorted(-self.score, -thresholds, side="left")
+        reached = np.searchsorted(-self.score, -thresholds, side="right")
+        return np.concatenate([[0], np.column_stack([above, reached]).ravel()]).astype(int)
+
+
+def score_froc(froc: Froc, rng: np.random.Generator) -> dict[str, Any]:
+    """The content of ``froc.json``. Figures that need nodules are None where there are none."""
+    found = np.isfinite(froc.nodules.score)
+    resampled = froc.resampled(FALSE_POSITIVE_RATES, rng)
+
+    def interval(values: Array) -> Any:
+        return np.percentile(values, [2.5, 97.5], axis=0).T.tolist() if len(values) else None
+
+    def figures(among: Array) -> dict[str, Any]:
+        if not among.any():
+            return {"cpm": None, "sensitivity": [None] * len(FALSE_POSITIVE_RATES)}
+        sensitivity = froc.sensitivity(among=among)
+        return {"cpm": float(sensitivity.mean()), "sensitivity": sensitivity.tolist()}
+
+    def size_group(low: float, high: float) -> dict[str, Any]:
+        among = (froc.diameter_mm >= low) & (froc.diameter_mm < high)
+        bounds = {"from_mm": low, "below_mm": high if np.isfinite(high) else None}
+        return {**bounds, "nodules": int(among.sum()), "found": int(found[among].sum()), **figures(among)}
+
+    return {
+        **figures(np.ones_like(found)),
+        "false_positives_per_scan": list(FALSE_POSITIVE_RATES),
+        "cpm_interval": interval(resampled.mean(axis=1)),
+        "sensitivity_interval": interval(resampled),
+        "counts": {
+            "scans": len(froc.scans),
+            "nodules": len(found),
+            "found": int(found.sum()),
+            "missed": int((~found).sum()),
+            "marks": sum(scan.marks for scan in froc.scans),
+            "false_positives": len(froc.false_positives.score),
+            "marks_on_excluded": sum(scan.marks_on_excluded for scan in froc.scans),
+            "repeat_hits": sum(scan.repeat_hits for scan in froc.scans),
+        },
+        "by_size": [size_group(low, high) for low, high in pairwise(SIZE_EDGES_MM)],
+    }

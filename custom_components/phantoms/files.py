@@ -1,0 +1,71 @@
+"""Phantoms on disk, in the forms that users' scans come in."""
+
+from pathlib import Path
+
+import nibabel
+import numpy as np
+from pydicom import Dataset, FileMetaDataset, uid
+
+from ..geometry import Nodules, lps_from_indices, spacing_mm
+from ..geometry.frames import LPS_FROM_RAS
+from ..io import Scan, ScanSource
+from ..io.datalists import DataList, labelled_item, read_datalist, write_datalist
+from ..io.files import written_whole
+from ..io.scan import AIR_HU
+from .chest import chest_phantom
+
+NODULES_IN_EACH = {"training": (6, 6, 6, 0), "validation": (5,)}
+
+
+def phantom_datalist(folder: Path) -> DataList:
+    """A small labelled set in ``folder``, made once."""
+    if not (path := folder / "datalist.json").exists():
+        rng = np.random.default_rng(0)
+
+        def item(name: str, count: int) -> dict[str, object]:
+            phantom = chest_phantom(rng, rng.uniform(6, 20, count).tolist(), (1.5, 1.5, 2.0))
+            write_nifti(phantom.scan, image := folder / f"{name}.nii")
+            return labelled_item(ScanSource(name, image), phantom.nodules, Nodules.of())
+
+        sections = {
+            section: [
+                item(f"phantom-{section}-{number}", count) for number, count in enumerate(counts, start=1)
+            ]
+            for section, counts in NODULES_IN_EACH.items()
+        }
+        write_datalist(path, DataList(**sections))
+    return read_datalist(path)
+
+
+def write_nifti(scan: Scan, path: Path) -> None:
+    with written_whole(path) as draft:
+        nibabel.save(nibabel.Nifti1Image(scan.hu, LPS_FROM_RAS @ scan.affine), draft)
+
+
+def write_dicom_series(scan: Scan, folder: Path, name: str = "phantom") -> str:
+    """Write one CT image a slice. Returns the SeriesInstanceUID, which ``name`` determines."""
+    folder.mkdir(parents=True, exist_ok=True)
+    spacing = spacing_mm(scan.affine)
+
+    def new_uid(role: str) -> uid.UID:
+        return uid.generate_uid(entropy_srcs=[name, role])
+
+    image = Dataset()
+    image.file_meta = FileMetaDataset()
+    image.SOPClassUID, image.Modality, image.ImageType = (
+        uid.CTImageStorage,
+        "CT",
+        ["ORIGINAL", "PRIMARY", "AXIAL"],
+    )
+    image.PatientID, image.PatientName, image.SeriesDescription = name, "Phantom", "Generated chest phantom"
+    image.StudyInstanceUID, image.SeriesInstanceUID = new_uid("study"), new_uid("series")
+    image.FrameOfReferenceUID, image.SeriesNumber = new_uid("frame"), 1
+    image.ImageOrientationPatient = (scan.affine[:3, :2] / spacing[:2]).T.ravel().round(8).tolist()
+    image.PixelSpacing, image.SliceThickness = spacing[1::-1].round(8).tolist(), round(float(spacing[2]), 8)
+    image.RescaleSlope, image.RescaleIntercept = 1, AIR_HU
+    for index in range(scan.hu.shape[2]):
+        image.set_pixel_data((scan.hu[:, :, index].T - AIR_HU).astype(np.uint16), "MONOCHROME2", 16)
+        image.SOPInstanceUID, image.InstanceNumber = new_uid(f"slice {index}"), index + 1
+        image.ImagePositionPatient = lps_from_indices(scan.affine, (0, 0, index)).round(6).tolist()
+        image.save_as(folder / f"{index + 1:04d}.dcm", enforce_file_format=True)
+    return str(image.SeriesInstanceUID)

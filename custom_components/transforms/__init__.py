@@ -1,0 +1,23 @@
+"""Lungs, resampling, the cache, patches, augmentation and grafting."""
+
+from .augmentation import RandMirrord, RandScannerd
+from .cache import ScanCache
+from .donors import read_donors
+from .grafting import RandGraftd
+from .images import LoadScand, Window
+from .lungs import FindLungs
+from .patches import PatchDataset, PatchSampler, RandPatchd
+
+__all__ = [
+    "FindLungs",
+    "LoadScand",
+    "PatchDataset",
+    "PatchSampler",
+    "RandGraftd",
+    "RandMirrord",
+    "RandPatchd",
+    "RandScannerd",
+    "ScanCache",
+    "Window",
+    "read_donors",
+]

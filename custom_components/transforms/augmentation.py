@@ -1,0 +1,80 @@
+"""Variations of a patch that MONAI lacks, or has only in forms too slow for training on a CPU."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from monai.transforms import Randomizable
+
+from ..io.datalists import Item
+from .images import affine_of, as_image
+
+
+@dataclass
+class RandMirrord(Randomizable):
+    """Flips each axis half of the time and swaps x with y; with ``swap_z_share``, z changes place too.
+
+    Swapping z shows the network vessels that are sharp from head to foot, which thick slices never do.
+    """
+
+    swap_z_share: float = 0.0
+
+    def __call__(self, item: Mapping[str, Any]) -> Item:
+        values, affine = item["image"].as_tensor()[0], affine_of(item["image"]).copy()
+        flipped = np.flatnonzero(self.R.rand(3) < 0.5).tolist()
+        for axis in flipped:
+            affine[:, 3] += affine[:, axis] * (values.shape[axis] - 1)
+            affine[:, axis] *= -1
+        swap_z = self.R.rand() < self.swap_z_share
+        order = self.R.permutation(3).tolist() if swap_z else [*self.R.permutation(2).tolist(), 2]
+        return {
+            **item,
+            "image": as_image(values.flip(flipped).permute(order).contiguous(), affine[:, [*order, 3]]),
+        }
+
+
+@dataclass
+class RandScannerd(Randomizable):
+    """Imitates other patients and scanners. Each effect applies to ``share`` of the patches.
+
+    ``lung_shift_hu`` changes the density of lung alone, as breathing in or out does, and
+    ``tissue_shift_hu`` that of tissue alone, as contrast does. ``noise_hu`` is the largest added noise,
+    ``sharpen`` the strongest kernel, and the two blurs are the widest Gaussian sigmas, in voxels.
+    """
+
+    share: float = 0.5
+    lung_shift_hu: Sequence[float] = (-70.0, 130.0)
+    tissue_shift_hu: Sequence[float] = (-60.0, 120.0)
+    noise_hu: float = 70.0
+    sharpen: float = 1.2
+    plane_blur: float = 0.7
+    slice_blur: float = 1.0
+
+    def __call__(self, item: Mapping[str, Any]) -> Item:
+        hu = item["image"].as_tensor()[0]
+        if self.R.rand() < self.share:
+            lung, tissue = self.R.uniform(*self.lung_shift_hu), self.R.uniform(*self.tissue_shift_hu)
+            solidity = (hu + 850).div_(850).clamp_(0, 1)
+            hu = solidity.mul_(tissue - lung).add_(lung).add_(hu)
+        if self.R.rand() < self.share:
+            noise = torch.randn(hu.shape, generator=torch.Generator().manual_seed(self.R.randint(2**31)))
+            noise = noise @ _blur(hu.shape[2], self.R.uniform(0.1, 1.0)).T  # A slice shares its noise.
+            hu = hu.add(noise, alpha=self.R.uniform(0, self.noise_hu))
+        if self.R.rand() < self.share:
+            sigma, amount = 0.8, -self.R.uniform(0, self.sharpen)
+            if self.R.rand() < 0.35:
+                sigma, amount = self.R.uniform(0.1, max(self.plane_blur, 0.1)), 1.0
+            blurred = _blur(hu.shape[1], sigma) @ (_blur(hu.shape[0], sigma) @ hu.flatten(1)).view_as(hu)
+            hu = hu.lerp(blurred, amount)
+        if self.R.rand() < self.share / 2:
+            hu = hu @ _blur(hu.shape[2], self.R.uniform(0.1, max(self.slice_blur, 0.1))).T
+        return {**item, "image": as_image(hu, affine_of(item["image"]))}
+
+
+def _blur(length: int, sigma: float) -> torch.Tensor:
+    """A Gaussian filter as a matrix: one product is far quicker than a 3D convolution of one channel."""
+    apart = torch.arange(length)[:, None] - torch.arange(length)
+    weights = torch.exp(-0.5 * (apart / sigma) ** 2) * (apart.abs() <= 3 * sigma)
+    return weights / weights.sum(dim=1, keepdim=True)

@@ -1,0 +1,97 @@
+"""Scans decoded once and kept on disk, so that a patch is read without loading its scan."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..geometry import Array, Nodules, grid_affine, indices_from_lps, spacing_mm
+from ..geometry.frames import inside_volume
+from ..io import Scan, read_scan
+from ..io.datalists import item_nodules
+from ..io.files import written_whole
+from ..io.sources import files_of
+from .lungs import FindLungs, Lungs
+
+FORMAT = 1  # part of every key: raise it when reading or lung finding gives other results
+
+
+@dataclass(frozen=True)
+class CachedScan:
+    """An entry of the cache. Opening it maps the voxels and reads none."""
+
+    stem: Path
+
+    def open(self) -> tuple[Scan, Lungs]:
+        with np.load(self.stem.with_suffix(".npz")) as kept:
+            aerated, searched = np.unpackbits(kept["masks"], axis=-1, count=int(kept["depth"])).view(bool)
+            lungs = Lungs(aerated, searched, kept["lung_affine"], bool(kept["found"]))
+            return Scan(np.load(self.stem.with_suffix(".npy"), mmap_mode="r"), kept["affine"]), lungs
+
+    def exists(self) -> bool:
+        return self.stem.with_suffix(".npz").exists() and self.stem.with_suffix(".npy").exists()
+
+    def write(self, scan: Scan, lungs: Lungs) -> None:
+        with written_whole(self.stem.with_suffix(".npy")) as draft:
+            np.save(draft, np.asfortranarray(scan.hu))
+        with written_whole(self.stem.with_suffix(".npz")) as draft:
+            np.savez(
+                draft,
+                affine=scan.affine,
+                masks=np.packbits([lungs.aerated, lungs.searched], axis=-1),
+                depth=lungs.aerated.shape[-1],
+                lung_affine=lungs.affine,
+                found=lungs.found,
+            )
+
+
+@dataclass(frozen=True)
+class ScanCache:
+    """Keeps the searched part of each scan, and its labelled nodules, as int16 at its own spacing.
+
+    An entry's name is a digest of its files' names, sizes and times, its nodules and the lung finder's
+    settings, so a change to any of them makes a new entry.
+    """
+
+    cache_dir: str | Path
+    find_lungs: FindLungs
+
+    def entry(self, item: Mapping[str, Any]) -> CachedScan:
+        """The entry for a data list's item, written now if it is not there."""
+        path, nodules = Path(item["image"]).resolve(), item_nodules(item, "box")
+        key = (FORMAT, self.find_lungs, item.get("seriesuid"), nodules.boxes().tolist(), _file_stamps(path))
+        entry = CachedScan(
+            Path(self.cache_dir).expanduser() / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
+        )
+        if not entry.exists():
+            scan = read_scan(path, item.get("seriesuid"))
+            require_inside(nodules, scan, path)
+            lungs = self.find_lungs(scan)
+            entry.write(_cropped(scan, lungs.searched_bounds(scan), nodules), lungs)
+        return entry
+
+
+def require_inside(nodules: Nodules, scan: Scan, name: Path) -> None:
+    outside = ~inside_volume(indices_from_lps(scan.affine, nodules.center_lps_mm), scan.hu.shape)
+    if outside.any():
+        raise InputError(
+            f"{name}: the nodule at {nodules.center_lps_mm[outside][0].round(1).tolist()} lies outside the scan; "
+            "positions must be patient coordinates in LPS mm, not RAS or voxel indices"
+        )
+
+
+def _cropped(scan: Scan, bounds: Array, nodules: Nodules) -> Scan:
+    centers = indices_from_lps(scan.affine, nodules.center_lps_mm)
+    reach = nodules.diameter_mm[:, None] / spacing_mm(scan.affine)
+    corners = np.concatenate([bounds, centers - reach, centers + reach])
+    low, high = np.maximum(corners.min(axis=0), 0).astype(int), np.ceil(corners.max(axis=0)).astype(int) + 1
+    return Scan(scan.hu[tuple(map(slice, low, high))], scan.affine @ grid_affine(low, 1))
+
+
+def _file_stamps(path: Path) -> list[tuple[str, int, int, int]]:
+    files = files_of(path)
+    return [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files]
