@@ -7,11 +7,17 @@ from .errors import InputError
 DEFAULT_BUNDLE = "weak_em_nodule_detection"
 
 
-def bundle_folder(name: str) -> Path:
-    """The folder of a shipped bundle: inside an installed package, or beside it in a checkout."""
+def _root() -> Path:
+    """Inside an installed package, or beside it in a checkout."""
     package = Path(__file__).resolve().parent
-    root = package / "bundles" if (package / "bundles").is_dir() else package.parent / "bundles"
-    names = sorted(path.parents[1].name for path in root.glob("*/configs/inference.json"))
-    if name not in names:
-        raise InputError(f"There is no bundle named {name!r}; choose from: {', '.join(names)}")
-    return root / name
+    return package / "bundles" if (package / "bundles").is_dir() else package.parent / "bundles"
+
+
+def bundle_names() -> list[str]:
+    return sorted(path.parents[1].name for path in _root().glob("*/configs/inference.json"))
+
+
+def bundle_folder(name: str) -> Path:
+    if name not in bundle_names():
+        raise InputError(f"There is no bundle named {name!r}; choose from: {', '.join(bundle_names())}")
+    return _root() / name

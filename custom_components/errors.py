@@ -1,5 +1,7 @@
 """Errors that a user can mend, which the command prints without a traceback."""
 
+from typing import Any
+
 
 class InputError(ValueError):
     """A file or setting cannot be used. The message names it and the cause."""
@@ -7,3 +9,10 @@ class InputError(ValueError):
 
 class ScanError(InputError):
     """A scan cannot be read as Hounsfield units at known patient coordinates."""
+
+
+def first_cause(error: BaseException | None, kind: Any) -> BaseException | None:
+    """The error of that kind behind ``error``, if any: MONAI wraps whatever a component raises."""
+    while error is not None and not isinstance(error, kind):
+        error = error.__cause__
+    return error

@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from ..errors import InputError
+from ..errors import InputError, first_cause
 from . import detect, prepare, score
 
 DESCRIPTION = "Find lung nodules in chest CT. For research; not a medical device."
@@ -35,12 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("nodules: interrupted", file=sys.stderr)
         return 130
     except Exception as error:
-        cause: BaseException | None = error
-        while cause is not None and not isinstance(
-            cause, InputError | OSError
-        ):  # MONAI wraps what parts raise.
-            cause = cause.__cause__
-        if cause is None:
+        if (cause := first_cause(error, InputError | OSError)) is None:
             raise
         print(f"nodules: error: {cause}", file=sys.stderr)
         return 1

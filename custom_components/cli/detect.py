@@ -18,9 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="INPUT",
         help="a volume file, a DICOM folder, or a tree of either",
     )
-    add(
-        "--out", required=True, type=Path, metavar="DIR", help="where to write; earlier results are set aside"
-    )
+    add("--out", required=True, type=Path, metavar="DIR", help="where to write; earlier results are set aside")
     add("--bundle", default=DEFAULT_BUNDLE, metavar="NAME", help="the detector (default: %(default)s)")
     add(
         "--weights",

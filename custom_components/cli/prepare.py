@@ -42,9 +42,7 @@ def run(options: Namespace) -> None:
     from ..io.labelling import labelled_items, split_by_patient
 
     nodules, excluded = read_annotations(options.annotations), read_excluded(options.excluded)
-    data = split_by_patient(
-        labelled_items(find_scans(options.images), nodules, excluded), options.validation_share
-    )
+    data = split_by_patient(labelled_items(find_scans(options.images), nodules, excluded), options.validation_share)
     if options.out.is_file():
         set_aside(options.out.parent, [options.out.name])
     write_datalist(options.out, data)

@@ -27,12 +27,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def add_label_arguments(parser: ArgumentParser) -> None:
     columns = "seriesuid, coordX, coordY, coordZ (LPS mm), diameter_mm"
-    parser.add_argument(
-        "--annotations", required=True, type=Path, metavar="CSV", help=f"the nodules: {columns}"
-    )
-    parser.add_argument(
-        "--excluded", type=Path, metavar="CSV", help="findings to ignore, with the same columns"
-    )
+    parser.add_argument("--annotations", required=True, type=Path, metavar="CSV", help=f"the nodules: {columns}")
+    parser.add_argument("--excluded", type=Path, metavar="CSV", help="findings to ignore, with the same columns")
 
 
 def run(options: Namespace) -> None:

@@ -46,9 +46,7 @@ class Res18(nn.Module):
         self.decoder8 = residual_stage(2 * widths[2], decoder_widths[0], decoder_blocks[0])
         self.up4 = upsampling(decoder_widths[0], widths[1])
         self.decoder4 = residual_stage(2 * widths[1] + 3 * use_position, decoder_widths[1], decoder_blocks[1])
-        self.neck = nn.Sequential(
-            nn.Dropout3d(dropout), nn.Conv3d(decoder_widths[1], head_width, 1), nn.ReLU()
-        )
+        self.neck = nn.Sequential(nn.Dropout3d(dropout), nn.Conv3d(decoder_widths[1], head_width, 1), nn.ReLU())
         self.heads = AnchorHeads(head_width, anchors_per_cell)
 
     def forward(self, image: torch.Tensor, placement: torch.Tensor | None = None) -> torch.Tensor:
@@ -58,9 +56,7 @@ class Res18(nn.Module):
         up8 = self.decoder8(torch.cat([self.up8(self.encoder16(at8)), at8], dim=1))
         joined = [self.up4(up8), at4]
         if self.use_position:
-            joined.append(
-                torch.zeros_like(at4[:, :3]) if placement is None else self._positions(at4, placement)
-            )
+            joined.append(torch.zeros_like(at4[:, :3]) if placement is None else self._positions(at4, placement))
         return self.heads(self.neck(self.decoder4(torch.cat(joined, dim=1))))
 
     def _positions(self, features: torch.Tensor, placement: torch.Tensor) -> torch.Tensor:

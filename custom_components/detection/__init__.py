@@ -6,7 +6,7 @@ to ``(B, N, 5)``: a logit and four offsets for each anchor. A cube is ``x, y, z,
 
 from .anchors import Anchors
 from .detector import Detector
-from .losses import BalancedCrossEntropy, DetectionLoss, HardestNegatives
+from .losses import BalancedCrossEntropy, DetectionLoss, Focal, HardestNegatives
 from .matching import Matcher
 from .runtimes import FusedRuntime, TorchRuntime
 from .tiling import Tiling
@@ -17,6 +17,7 @@ __all__ = [
     "BalancedCrossEntropy",
     "DetectionLoss",
     "Detector",
+    "Focal",
     "FusedRuntime",
     "HardestNegatives",
     "Matcher",

@@ -24,9 +24,7 @@ class Anchors:
 
     def __post_init__(self) -> None:
         if len(self.strides) != len(self.sizes):
-            raise InputError(
-                f"Anchors need one list of sizes for each stride, not {self.sizes} for {self.strides}"
-            )
+            raise InputError(f"Anchors need one list of sizes for each stride, not {self.sizes} for {self.strides}")
 
     def _layouts(self, shape: Sequence[int]) -> Iterator[tuple[int, int, Array, tuple[int, ...]]]:
         """Each level's first number, stride, sizes and ``(x, y, z, size)`` counts."""
@@ -42,9 +40,7 @@ class Anchors:
 
     def require_count(self, shape: Sequence[int], count: int) -> None:
         if count != (expected := self.level_starts(shape)[-1]):
-            raise InputError(
-                f"The network scores {count} anchors in {tuple(shape)} voxels, but {self} has {expected}"
-            )
+            raise InputError(f"The network scores {count} anchors in {tuple(shape)} voxels, but {self} has {expected}")
 
     def cubes(self, shape: Sequence[int], numbers: Array) -> Array:
         cubes = np.empty((len(numbers), 4))

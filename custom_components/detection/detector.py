@@ -1,10 +1,12 @@
 """From a scan to its nodules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import torch
+from monai.data import MetaTensor
 from monai.networks import eval_mode
 from scipy.special import expit
 from torch import nn
@@ -21,15 +23,15 @@ from ..geometry import (
 from ..geometry.frames import inside_volume
 from ..io import Scan
 from ..metrics.hits import MAX_MARKS
-from ..transforms.images import Window
+from ..transforms.images import Window, as_scan
 from ..transforms.lungs import FindLungs, Lungs
 from ..transforms.resampling import cut_grid
 from .anchors import Anchors, decode
 from .runtimes import Forward, TorchRuntime
 from .tiling import BLOCK, Tile, Tiling
 
-# Ours: what each level of each tile may hand to suppression, which bounds its work.
-MAX_CANDIDATES = 20_000
+# Ours: which anchors of a tile's level are decoded, which bounds the work of suppression.
+ANCHORS_PER_PROPOSAL = 100
 MIN_LOGIT = -7.0
 
 
@@ -37,6 +39,9 @@ MIN_LOGIT = -7.0
 class Proposals:
     nodules: Nodules
     level: Array  # (N,): the anchor level that each came from
+
+    def __getitem__(self, chosen: Array | slice | list[int]) -> "Proposals":
+        return Proposals(self.nodules[chosen], self.level[chosen])
 
 
 class Detector(nn.Module):
@@ -62,6 +67,21 @@ class Detector(nn.Module):
         self.find_lungs, self.tiling, self.runtime = find_lungs, tiling, runtime
         self.nms_iou, self.per_level = nms_iou, per_level
 
+    def forward(self, images: Iterable[MetaTensor], use_inferer: bool = True) -> list[dict[str, torch.Tensor]]:
+        """MONAI Label's call: volumes of HU with their affines, to boxes as centre and size in LPS mm.
+
+        Volumes are always tiled, whatever ``use_inferer`` says.
+        """
+        found = [self.detect(scan, self.find_lungs(scan)) for scan in map(as_scan, images)]
+        return [
+            {
+                "box": torch.from_numpy(nodules.boxes()).float(),
+                "label": torch.zeros(len(nodules), dtype=torch.long),
+                "label_scores": torch.from_numpy(nodules.score).float(),
+            }
+            for nodules in found
+        ]
+
     def detect(self, scan: Scan, lungs: Lungs) -> Nodules:
         """At most 100 nodules, best first."""
         return self.propose(scan, lungs).nodules[:MAX_MARKS]
@@ -79,8 +99,8 @@ class Detector(nn.Module):
         levels = [Nodules.join(parts) for parts in found]
         levels = [nodules[suppress_overlaps(nodules, self.nms_iou, self.per_level)] for nodules in levels]
         nodules = Nodules.join(levels)
-        kept = suppress_overlaps(nodules, self.nms_iou, len(nodules))
-        return Proposals(nodules[kept], np.repeat(np.arange(len(levels)), list(map(len, levels)))[kept])
+        proposals = Proposals(nodules, np.repeat(np.arange(len(levels)), list(map(len, levels))))
+        return proposals[suppress_overlaps(nodules, self.nms_iou, len(nodules))]
 
     def _grid(self, scan: Scan, lungs: Lungs) -> tuple[Array, Array]:
         """The shape and affine of a grid of whole blocks, centred on the searched region."""
@@ -89,25 +109,21 @@ class Detector(nn.Module):
         shape = np.ceil((high - low + 1) / step / BLOCK).astype(int) * BLOCK
         return shape, scan.affine @ grid_affine((low + high) / 2 - step * (shape - 1) / 2, step)
 
-    def _search(
-        self, forward: Forward, scan: Scan, lungs: Lungs, grid: Array, tile: Tile
-    ) -> Iterator[Nodules]:
+    def _search(self, forward: Forward, scan: Scan, lungs: Lungs, grid: Array, tile: Tile) -> Iterator[Nodules]:
         """Each level's candidates in one tile."""
         shape = (tile.seen[1] - tile.seen[0]).tolist()
         center = lps_from_indices(grid, tile.seen.mean(axis=0) - 0.5)
         hu, affine = cut_grid(scan.hu, scan.affine, center, shape, self.spacing_mm)
-        output = forward(self.window(hu)[None, None], torch.from_numpy(lungs.placement(affine))[None])[
-            0
-        ].numpy()
+        output = forward(self.window(hu)[None, None], torch.from_numpy(lungs.placement(affine))[None])[0].numpy()
         self.anchors.require_count(shape, len(output))
         if not np.isfinite(output[:, 0]).all():
             raise FloatingPointError("The network's scores are not finite")
 
         starts = self.anchors.level_starts(shape)
-        for start, stop in zip(starts, starts[1:], strict=False):
+        for start, stop in pairwise(starts):
             numbers = start + np.flatnonzero(output[start:stop, 0] > MIN_LOGIT)
-            if len(numbers) > MAX_CANDIDATES:
-                numbers = numbers[np.argpartition(-output[numbers, 0], MAX_CANDIDATES)[:MAX_CANDIDATES]]
+            if len(numbers) > (limit := ANCHORS_PER_PROPOSAL * self.per_level):
+                numbers = numbers[np.argpartition(-output[numbers, 0], limit)[:limit]]
             anchors, chosen = self.anchors.cubes(shape, numbers), output[numbers].astype(float)
             nodules = Nodules.from_cubes(decode(chosen[:, 1:], anchors), affine, expit(chosen[:, 0]))
             in_core = inside_volume(anchors[:, :3] + tile.seen[0] - tile.core[0], tile.core[1] - tile.core[0])
@@ -118,8 +134,6 @@ class Detector(nn.Module):
 def _searched_blocks(shape: Array, affine: Array, lungs: Lungs, probes: int = 4) -> Array:
     """Which blocks of the grid reach into the searched region, by ``probes`` cubed points in each."""
     x, y, z = shape // BLOCK
-    indices = (
-        np.moveaxis(np.indices((x * probes, y * probes, z * probes)), 0, -1) + 0.5
-    ) * BLOCK / probes - 0.5
+    indices = (np.moveaxis(np.indices((x * probes, y * probes, z * probes)), 0, -1) + 0.5) * BLOCK / probes - 0.5
     searched = lungs.is_searched(lps_from_indices(affine, indices))
     return searched.reshape(x, probes, y, probes, z, probes).any(axis=(1, 3, 5))

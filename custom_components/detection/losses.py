@@ -1,7 +1,7 @@
 """The training loss, with its choice of negatives and its classification term as separate parts."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -38,6 +38,9 @@ class HardestNegatives:
     per_patch: int = 2
     pool_per_patch: int | None = 800
 
+    def attach(self, engine: object) -> None:
+        """Needs nothing of the trainer; it is listed among the handlers for rules that change with time."""
+
     def __call__(self, logits: Tensor, negative: Tensor) -> Tensor:
         if self.pool_per_patch is not None:
             lots = torch.rand_like(logits).masked_fill_(~negative, -1)
@@ -56,9 +59,27 @@ class BalancedCrossEntropy:
         return missed / 2, functional.softplus(negatives) / max(len(negatives), 1) / 2
 
 
+@dataclass(frozen=True)
+class Focal:
+    """Focal loss, summed over the anchors and divided by the number of nodules."""
+
+    gamma: float = 2.0
+    alpha: float = 0.25
+
+    def __call__(self, positives: Tensor, weights: Tensor, negatives: Tensor) -> tuple[Tensor, Tensor]:
+        def cost(wrongness: Tensor) -> Tensor:
+            return wrongness.sigmoid() ** self.gamma * functional.softplus(wrongness) / weights.sum().clamp(min=1)
+
+        return self.alpha * weights * cost(-positives), (1 - self.alpha) * cost(negatives)
+
+
 @dataclass
 class DetectionLoss:
-    """Classification, plus ``box_weight`` times smooth L1 (Huber) on the four offsets."""
+    """Classification, plus ``box_weight`` times smooth L1 (Huber) on the four offsets.
+
+    ``patch_losses`` keeps each patch's own part of the last batch's loss, for each of its nodules (at
+    least 1). A sampler can learn from that; the batch's mean would erase the differences.
+    """
 
     anchors: Anchors
     matcher: Matcher
@@ -66,6 +87,7 @@ class DetectionLoss:
     classification: Classification
     box_weight: float = 1.0
     huber_beta: float = 1.0
+    patch_losses: list[float] = field(default_factory=list, init=False, repr=False)
 
     def __call__(self, prediction: Tensor, truths: Sequence[PatchTruth]) -> Tensor:
         """One term for each patch of ``prediction``; their mean is the batch's loss."""
@@ -81,21 +103,15 @@ class DetectionLoss:
         class_weight = joined([match.class_weight for match in matches]).float()
         box_weight = joined([match.box_weight for match in matches]).float()
 
-        negative = torch.ones(batch * count, dtype=torch.bool, device=prediction.device).index_fill_(
-            0, matched, False
-        )
+        negative = torch.ones(batch * count, dtype=torch.bool, device=prediction.device).index_fill_(0, matched, False)
         mined = self.negatives(prediction[..., 0].detach(), negative.view(batch, count))
         used = torch.cat([matched, mined])
-        at_matched, at_mined = (
-            prediction.flatten(0, 1).index_select(0, used).split([len(matched), len(mined)])
-        )
+        at_matched, at_mined = prediction.flatten(0, 1).index_select(0, used).split([len(matched), len(mined)])
 
         missed, false = self.classification(at_matched[:, 0], class_weight, at_mined[:, 0])
-        misplaced = functional.smooth_l1_loss(
-            at_matched[:, 1:], offsets, reduction="none", beta=self.huber_beta
-        )
+        misplaced = functional.smooth_l1_loss(at_matched[:, 1:], offsets, reduction="none", beta=self.huber_beta)
         misplaced = self.box_weight * misplaced.sum(dim=1) * box_weight / box_weight.sum().clamp(min=1)
-        return (
-            prediction.new_zeros(batch).index_add(0, used // count, torch.cat([missed + misplaced, false]))
-            * batch
-        )
+        shares = prediction.new_zeros(batch).index_add(0, used // count, torch.cat([missed + misplaced, false]))
+        nodules = np.array([match.class_weight.sum() for match in matches])
+        self.patch_losses = (shares.detach().cpu().numpy() * max(nodules.sum(), 1) / nodules.clip(1)).tolist()
+        return shares * batch

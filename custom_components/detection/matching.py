@@ -41,15 +41,11 @@ class Matcher:
         ignore = np.vstack([ignore, nodules[~inside]])
         reach = ignore[:, 3:] / 2 + max(map(max, anchors.sizes)) / 2
         near = (np.abs(ignore[:, :3] - np.clip(ignore[:, :3], 0, np.array(shape) - 1)) < reach).all(axis=1)
-        neutral = np.concatenate(
-            [np.empty(0, int), *(self._ignored(anchors, shape, cube) for cube in ignore[near])]
-        )
+        neutral = np.concatenate([np.empty(0, int), *(self._ignored(anchors, shape, cube) for cube in ignore[near])])
         parts.append((neutral, np.zeros((len(neutral), 4)), np.zeros(len(neutral)), np.zeros(len(neutral))))
         return Matches(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _nodule(
-        self, anchors: Anchors, shape: Sequence[int], cube: Array
-    ) -> tuple[Array, Array, Array, Array]:
+    def _nodule(self, anchors: Anchors, shape: Sequence[int], cube: Array) -> tuple[Array, Array, Array, Array]:
         numbers, iou = anchors.touching(shape, cube)
         best = iou.max(initial=0)
         # Half the best keeps a tiny nodule's runner-up anchors from being taught the opposite.

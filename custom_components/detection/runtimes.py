@@ -12,12 +12,17 @@ from torch import Tensor, nn
 
 Forward = Callable[..., Tensor]
 
+KEPT_COMPILED = 4  # enough for a proposal network and a cascade of reducers
+
 
 class TorchRuntime:
     """Runs the network as it is, on its own device."""
 
-    def prepare(self, network: nn.Module, example: Sequence[Tensor]) -> Forward:
-        """A function from CPU tensors like ``example``, of any size, to the network's output on the CPU."""
+    def prepare(self, network: nn.Module, example: Sequence[Tensor], any_size: bool = True) -> Forward:
+        """A function from CPU tensors like ``example`` to the network's output on the CPU.
+
+        The batch may have any length, and with ``any_size`` so may the sides of a volume.
+        """
         device = next(network.parameters()).device
 
         @torch.no_grad()
@@ -31,42 +36,38 @@ class FusedRuntime(TorchRuntime):
     """Compiles a network on the CPU with OpenVINO, in float32, and again whenever its weights change."""
 
     def __init__(self) -> None:
-        self._compiled: dict[str, tuple[bytes, Forward]] = {}
+        self._compiled: dict[bytes, Forward] = {}
 
-    def prepare(self, network: nn.Module, example: Sequence[Tensor]) -> Forward:
+    def prepare(self, network: nn.Module, example: Sequence[Tensor], any_size: bool = True) -> Forward:
         if next(network.parameters()).device.type != "cpu":
             return super().prepare(network, example)
-        architecture, digest = repr(network), hashlib.sha256()
+        shapes = [[-1, *tensor.shape[1:]] for tensor in example]
+        if any_size:
+            shapes[0][2:] = -1, -1, -1
+        digest = hashlib.sha256(repr((network, shapes)).encode())
         for tensor in network.state_dict().values():
             digest.update(tensor.numpy().tobytes())
-        if architecture not in self._compiled or self._compiled[architecture][0] != digest.digest():
-            self._compiled[architecture] = digest.digest(), _compile(network, example)
-        return self._compiled[architecture][1]
+        if (key := digest.digest()) not in self._compiled:
+            self._compiled[key] = _compile(network, example, shapes)
+            self._compiled = dict(list(self._compiled.items())[-KEPT_COMPILED:])
+        return self._compiled[key]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A compiled model cannot be copied; a copy compiles its own."""
         return type(self), ()
 
 
-def _compile(network: nn.Module, example: Sequence[Tensor]) -> Forward:
+def _compile(network: nn.Module, example: Sequence[Tensor], shapes: list[list[int]]) -> Forward:
     openvino = _import_openvino()
-    shapes = [
-        [-1, tensor.shape[1], -1, -1, -1] if tensor.ndim == 5 else [-1, *tensor.shape[1:]]
-        for tensor in example
-    ]
     with warnings.catch_warnings(action="ignore"), torch.no_grad():  # Tracing warns that it is deprecated.
         traced = torch.jit.trace(network, tuple(example), check_trace=False)
-        model = openvino.convert_model(
-            traced, example_input=tuple(example), input=shapes, share_weights=False
-        )
+        model = openvino.convert_model(traced, example_input=tuple(example), input=shapes, share_weights=False)
     # Left alone, OpenVINO drops to bfloat16 where the processor has it, and results vary by machine.
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": torch.get_num_threads()}
     request = openvino.Core().compile_model(model, "CPU", {**settings, "ENABLE_CPU_PINNING": False})
 
     def forward(*inputs: Tensor) -> Tensor:
-        return torch.from_numpy(
-            request([tensor.contiguous().numpy() for tensor in inputs], share_inputs=True)[0]
-        )
+        return torch.from_numpy(request([tensor.contiguous().numpy() for tensor in inputs], share_inputs=True)[0])
 
     return forward
 

@@ -32,9 +32,7 @@ class Tiling:
 
     def __post_init__(self) -> None:
         if self.halo < 0 or self.halo % BLOCK or self.max_voxels < (BLOCK + 2 * self.halo) ** 3:
-            raise InputError(
-                f"{self}: halo must be a multiple of {BLOCK}, and max_voxels must have room for it"
-            )
+            raise InputError(f"{self}: halo must be a multiple of {BLOCK}, and max_voxels must have room for it")
 
     def __call__(self, searched_blocks: Array) -> Iterator[Tile]:
         """Tiles whose cores hold each searched block of the grid exactly once."""

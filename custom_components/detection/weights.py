@@ -18,9 +18,7 @@ def load_weights(network: nn.Module, path: str | Path, device: str | torch.devic
         weights = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # A damaged archive or pickle can raise almost anything.
         raise InputError(f"{path} is damaged, or is not a PyTorch file of tensors alone") from error
-    if not isinstance(weights, dict) or not all(
-        isinstance(value, torch.Tensor) for value in weights.values()
-    ):
+    if not isinstance(weights, dict) or not all(isinstance(value, torch.Tensor) for value in weights.values()):
         raise InputError(f"{path} is not a bare state dict; use a run's model.pt, not its checkpoint.pt")
 
     wanted = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}

@@ -3,7 +3,15 @@
 from .batches import PatchInferer, PreparePatches, collate_patches
 from .data import evaluation_items, inference_items, training_data
 from .evaluation import CPM, ScanEvaluator, ScanInferer, ScanLoader
-from .handlers import Checkpoints, KeepBestWeights, Progress, StopOnNonFiniteLoss, TellEpoch, Validate
+from .handlers import (
+    Checkpoints,
+    KeepBestWeights,
+    Progress,
+    SeedEachEpoch,
+    StopOnNonFiniteLoss,
+    TensorBoard,
+    Validate,
+)
 from .runs import Run, default_device, starting_network
 from .schedules import CosineDecay, LearningRate, StepDecay
 from .writers import WriteDetections, WriteScore
@@ -21,9 +29,10 @@ __all__ = [
     "ScanEvaluator",
     "ScanInferer",
     "ScanLoader",
+    "SeedEachEpoch",
     "StepDecay",
     "StopOnNonFiniteLoss",
-    "TellEpoch",
+    "TensorBoard",
     "Validate",
     "WriteDetections",
     "WriteScore",

@@ -29,9 +29,7 @@ def collate_patches(patches: Sequence[Item]) -> PatchBatch:
         hu=torch.stack([patch["image"].as_tensor() for patch in patches]),
         placement=torch.from_numpy(np.stack([patch["lungs"].placement(affine) for patch, affine in placed])),
         truths=[
-            PatchTruth(
-                tuple(patch["image"].shape[1:]), patch["nodules"].cubes(affine), patch["ignore"].cubes(affine)
-            )
+            PatchTruth(tuple(patch["image"].shape[1:]), patch["nodules"].cubes(affine), patch["ignore"].cubes(affine))
             for patch, affine in placed
         ],
         draws=[patch["draw"] for patch in patches],
@@ -44,9 +42,7 @@ class PreparePatches:
 
     window: Window
 
-    def __call__(
-        self, batch: PatchBatch, device: torch.device, non_blocking: bool = False
-    ) -> tuple[Any, ...]:
+    def __call__(self, batch: PatchBatch, device: torch.device, non_blocking: bool = False) -> tuple[Any, ...]:
         image = self.window(batch.hu.to(device, non_blocking=non_blocking))
         return image, batch.truths, (batch.placement.to(device),), {}
 
@@ -58,8 +54,6 @@ class PatchInferer:
     mixed_precision: bool = True
 
     def __call__(self, image: Tensor, network: nn.Module, *others: Tensor) -> Tensor:
-        native = (
-            torch.cuda.is_bf16_supported(False) if image.is_cuda else torch.cpu._is_avx512_bf16_supported()
-        )
+        native = torch.cuda.is_bf16_supported(False) if image.is_cuda else torch.cpu._is_avx512_bf16_supported()
         with torch.autocast(image.device.type, torch.bfloat16, enabled=self.mixed_precision and native):
             return network(image, *others)

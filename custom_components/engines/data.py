@@ -42,9 +42,7 @@ def evaluation_items(data: DataList) -> list[Item]:
 def inference_items(dataset_dir: str | Sequence[str] | None) -> list[Item]:
     """An item for each volume file and DICOM series in one input or several."""
     if dataset_dir is None:
-        raise InputError(
-            "Say what to search with --dataset_dir: a volume file, a DICOM folder or a tree of them"
-        )
+        raise InputError("Say what to search with --dataset_dir: a volume file, a DICOM folder or a tree of them")
     inputs = dataset_dir if isinstance(dataset_dir, list | tuple) else [dataset_dir]
     sources = find_scans(map(str, inputs))
     return [{"image": source, "seriesuid": source.seriesuid} for source in sources]

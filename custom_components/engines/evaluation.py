@@ -13,7 +13,7 @@ from monai.data import Dataset
 from monai.engines import Evaluator
 
 from ..detection import Detector
-from ..errors import ScanError
+from ..errors import ScanError, first_cause
 from ..geometry import Nodules
 from ..io import ScanSource
 from ..io.datalists import Item, item_id, item_nodules
@@ -48,10 +48,7 @@ class ScanLoader:
         try:
             return {**self.dataset[index], **named}
         except (RuntimeError, ScanError) as error:
-            cause: BaseException | None = error
-            while cause is not None and not isinstance(cause, ScanError):  # MONAI wraps a transform's error.
-                cause = cause.__cause__
-            if cause is None:
+            if (cause := first_cause(error, ScanError)) is None:
                 raise
             return {**item, **named, "error": str(cause)}
 
@@ -71,9 +68,7 @@ class ScanInferer:
             return ScanResult(item["id"], "failed", item["error"], path, Nodules.of())
         scan = as_scan(item["image"])
         lungs = self.detector.find_lungs(scan)
-        return ScanResult(
-            item["id"], "ok", "" if lungs.found else NO_LUNGS, path, self.detector.detect(scan, lungs)
-        )
+        return ScanResult(item["id"], "ok", "" if lungs.found else NO_LUNGS, path, self.detector.detect(scan, lungs))
 
 
 class ScanEvaluator(Evaluator):

@@ -2,8 +2,9 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -11,24 +12,24 @@ from ignite.engine import Engine, Events
 from ignite.handlers import ProgressBar
 from monai.engines import Evaluator, IterationEvents
 from torch import nn
+from torch.utils.tensorboard import SummaryWriter
 
 from ..detection.weights import save_weights
 from ..errors import InputError
 from ..io.files import written_whole
-from ..transforms import PatchSampler
 from .runs import Run
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class TellEpoch:
-    """Tells a sampler the epoch, so that a resumed run draws what an uninterrupted one would."""
+class SeedEachEpoch:
+    """Dropout and mining then depend on the epoch alone, so a resumed run repeats an uninterrupted one."""
 
-    sampler: PatchSampler
+    seed: int
 
     def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.EPOCH_STARTED, lambda: self.sampler.set_epoch(engine.state.epoch))
+        engine.add_event_handler(Events.EPOCH_STARTED, lambda: torch.manual_seed(hash((self.seed, engine.state.epoch))))
 
 
 class StopOnNonFiniteLoss:
@@ -39,9 +40,7 @@ class StopOnNonFiniteLoss:
 
     def _check(self, engine: Engine) -> None:
         if not engine.state.output["loss"].isfinite():
-            raise InputError(
-                f"The loss is not finite at step {engine.state.iteration}; try a lower learning rate"
-            )
+            raise InputError(f"The loss is not finite at step {engine.state.iteration}; try a lower learning rate")
 
 
 class Progress:
@@ -84,13 +83,46 @@ class Validate:
             logger.info("Validation on %d scans: %s", scans, figures)
 
 
+@dataclass(frozen=True)
+class TensorBoard:
+    """Logs each step's loss and each epoch's metrics in the run's folder ``stage``.
+
+    Each of the ``parts`` that has a ``log(writer, epoch)`` adds what it has to show.
+    """
+
+    run: Run
+    stage: str = "events"
+    parts: Sequence[Any] = ()
+
+    @cached_property
+    def _writer(self) -> SummaryWriter:
+        return SummaryWriter(str(self.run.folder / self.stage))
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.ITERATION_COMPLETED, self._step)
+        engine.add_event_handler(Events.EPOCH_COMPLETED, self._epoch)
+        engine.add_event_handler(Events.COMPLETED, lambda: self._writer.close())
+
+    def _step(self, engine: Engine) -> None:
+        self._writer.add_scalar("train/loss", engine.state.output["loss"].item(), engine.state.iteration)
+        self._writer.add_scalar("train/learning_rate", engine.optimizer.param_groups[0]["lr"], engine.state.iteration)
+
+    def _epoch(self, engine: Engine) -> None:
+        for name, value in engine.state.metrics.items():
+            self._writer.add_scalar(f"validation/{name}", value, engine.state.epoch)
+        for part in self.parts:
+            if hasattr(part, "log"):
+                part.log(self._writer, engine.state.epoch)
+        self._writer.flush()
+
+
 @dataclass
 class KeepBestWeights:
     """Keeps ``model.pt``: the best weights by ``metric``, or the latest while there is no such figure."""
 
     run: Run
     network: nn.Module
-    metric: str = "cpm"
+    metric: str | None = "cpm"
     best: float = field(default=-math.inf, init=False)
 
     def attach(self, engine: Engine) -> None:
@@ -113,23 +145,22 @@ class KeepBestWeights:
 
 @dataclass(frozen=True)
 class Checkpoints:
-    """Saves the state of ``parts`` after each epoch, resumes from it, and ends with ``model_final.pt``."""
+    """After each epoch saves those of the ``parts`` that have a state, and resumes from that."""
 
     run: Run
-    network: nn.Module
     parts: Mapping[str, Any]
+    name: str = "checkpoint.pt"
 
     def attach(self, engine: Engine) -> None:
         engine.add_event_handler(Events.STARTED, self._resume)
         engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
-        engine.add_event_handler(Events.COMPLETED, self._finish)
 
     @property
     def _stateful(self) -> dict[str, Any]:
-        return {"network": self.network, **self.parts}
+        return {name: part for name, part in self.parts.items() if hasattr(part, "state_dict")}
 
     def _resume(self, engine: Engine) -> None:
-        if not (path := self.run.folder / "checkpoint.pt").exists():
+        if not (path := self.run.folder / self.name).exists():
             logger.info("Training in %s", self.run.folder)
             return
         saved = torch.load(path, map_location="cpu", weights_only=True)
@@ -139,17 +170,9 @@ class Checkpoints:
             saved["epoch"],
             saved["epoch"] * engine.state.epoch_length,
         )
-        torch.set_rng_state(saved["random"])
         logger.info("Resuming %s after epoch %d", self.run.folder, saved["epoch"])
 
     def _save(self, engine: Engine) -> None:
         states = {name: part.state_dict() for name, part in self._stateful.items()}
-        with written_whole(self.run.folder / "checkpoint.pt") as draft, draft.open("wb") as stream:
-            torch.save({**states, "epoch": engine.state.epoch, "random": torch.get_rng_state()}, stream)
-
-    def _finish(self) -> None:
-        save_weights(self.network, self.run.folder / "model_final.pt")
-        self.run.release()
-        logger.info(
-            "Finished. The best weights are %s; the last are model_final.pt.", self.run.folder / "model.pt"
-        )
+        with written_whole(self.run.folder / self.name) as draft, draft.open("wb") as stream:
+            torch.save({**states, "epoch": engine.state.epoch}, stream)

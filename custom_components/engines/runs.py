@@ -13,7 +13,7 @@ import torch
 from filelock import FileLock, Timeout
 from torch import nn
 
-from ..detection import load_weights
+from ..detection.weights import load_weights, save_weights
 from ..io.files import written_whole
 
 logger = logging.getLogger(__name__)
@@ -23,9 +23,7 @@ def default_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def starting_network(
-    network: nn.Module, initial_weights: str | None, device: str | torch.device
-) -> nn.Module:
+def starting_network(network: nn.Module, initial_weights: str | None, device: str | torch.device) -> nn.Module:
     """The network on its device, channels last, which trains quicker; random unless given weights."""
     if initial_weights is not None:
         load_weights(network, initial_weights)
@@ -47,9 +45,7 @@ class Run:
             if stated.is_file() and not (folder / "model_final.pt").exists():
                 if stated.read_text() == described and self._hold(folder):
                     return
-                logger.info(
-                    "%s is unfinished, but is running or has other settings, so it is left alone.", folder
-                )
+                logger.info("%s is unfinished, but is running or has other settings, so it is left alone.", folder)
         for number in itertools.count(1):
             try:
                 (folder := root / f"run-{number:03d}").mkdir()
@@ -70,6 +66,12 @@ class Run:
 
     def release(self) -> None:
         self._lock.release()
+
+    def finish(self, network: nn.Module) -> None:
+        """Save ``model_final.pt``, which marks the run as finished."""
+        save_weights(network, self.folder / "model_final.pt")
+        self.release()
+        logger.info("Finished. The best weights are %s; the last are model_final.pt.", self.folder / "model.pt")
 
 
 def describe(value: Any) -> Any:
@@ -95,9 +97,7 @@ def describe(value: Any) -> Any:
         entries = [describe(entry) for entry in value]
         text = json.dumps(entries)
         return entries if len(text) < 4000 else f"{len(entries)} entries, {_digest(text.encode())}"
-    public = {
-        name: entry for name, entry in getattr(value, "__dict__", {}).items() if not name.startswith("_")
-    }
+    public = {name: entry for name, entry in getattr(value, "__dict__", {}).items() if not name.startswith("_")}
     public.pop("R", None)  # MONAI's random state
     return {"class": getattr(value, "__name__", type(value).__name__), **describe(public)}
 

@@ -44,9 +44,7 @@ class WriteDetections:
         logger.info("Wrote detections.csv and scans.csv in %s", self.folder)
         statuses = [result.status for result in self.results]
         if "failed" in statuses:
-            raise ScanError(
-                f"{statuses.count('failed')} of {len(statuses)} scans failed; see {self.folder}/scans.csv"
-            )
+            raise ScanError(f"{statuses.count('failed')} of {len(statuses)} scans failed; see {self.folder}/scans.csv")
         if "ok" not in statuses:
             raise ScanError(f"The input holds no CT volume; see {self.folder}/scans.csv")
 

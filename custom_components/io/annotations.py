@@ -32,9 +32,10 @@ def read_excluded(path: Path | None) -> dict[str, Nodules]:
 
 
 def read_detections(path: Path) -> dict[str, Nodules]:
-    """Scored marks by scan. Scoring needs no diameters, so they are left at 0."""
+    """Scored marks by scan. LUNA16's submissions give no diameters, which are then 0."""
     table = _located_table(path, "probability")
-    return _by_scan(table, 0.0, table.numbers("probability"))
+    diameters = table.numbers("diameter_mm") if table.has("diameter_mm") else 0.0
+    return _by_scan(table, diameters, table.numbers("probability"))
 
 
 def read_scan_list(path: Path) -> list[str]:
@@ -65,9 +66,7 @@ def _ids(table: Table) -> list[str]:
 
 
 def _by_scan(table: Table, diameters: Array | float, scores: Array | float) -> dict[str, Nodules]:
-    nodules = Nodules.of(
-        np.column_stack([table.numbers(name) for name in POSITION_COLUMNS]), diameters, scores
-    )
+    nodules = Nodules.of(np.column_stack([table.numbers(name) for name in POSITION_COLUMNS]), diameters, scores)
     rows = defaultdict(list)
     for row, name in enumerate(_ids(table)):
         rows[name].append(row)

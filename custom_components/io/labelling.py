@@ -24,8 +24,7 @@ def labelled_items(
     scans, none = [source for source in sources if not source.skipped], Nodules.of()
     require_some_match([source.seriesuid for source in scans], nodules, "annotations")
     items = [
-        labelled_item(scan, nodules.get(scan.seriesuid, none), excluded.get(scan.seriesuid, none))
-        for scan in scans
+        labelled_item(scan, nodules.get(scan.seriesuid, none), excluded.get(scan.seriesuid, none)) for scan in scans
     ]
     logger.info(
         "%d scans hold %d nodules. %d of them have no annotation, and are treated as free of nodules.",
@@ -41,9 +40,7 @@ def require_some_match(ids: Sequence[str], table: Mapping[str, Nodules], name: s
     if not ids:
         raise InputError("There is no CT volume among the scans")
     if table and not table.keys() & set(ids):
-        raise InputError(
-            f"No id in the {name} (such as {next(iter(table))!r}) is a scan's (such as {ids[0]!r})"
-        )
+        raise InputError(f"No id in the {name} (such as {next(iter(table))!r}) is a scan's (such as {ids[0]!r})")
     if others := table.keys() - set(ids):
         logger.info("Left out the %s of %d other scans, such as %s.", name, len(others), min(others))
 

@@ -53,5 +53,5 @@ def turned_to_lps(values: Array, affine: Array) -> tuple[Array, Array]:
     from nibabel import orientations
 
     turn = orientations.io_orientation(affine)
-    turned = np.asfortranarray(orientations.apply_orientation(values, turn))
+    turned = np.asfortranarray(orientations.apply_orientation(values, turn))  # No copy if it was right.
     return turned, affine @ orientations.inv_ornt_aff(turn, values.shape)

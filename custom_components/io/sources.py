@@ -85,9 +85,7 @@ def find_scans(inputs: Iterable[PathLike]) -> list[ScanSource]:
             recognised = True
             seen.add(real)
         if not recognised:
-            cause = (
-                "it holds no DICOM, NIfTI, MetaImage or NRRD scan" if root.exists() else "it does not exist"
-            )
+            cause = "it holds no DICOM, NIfTI, MetaImage or NRRD scan" if root.exists() else "it does not exist"
             sources.append(ScanSource(str(root), root, fault=cause))
 
     sources += [_series_source(files, damaged) for files in series.values()]
@@ -109,9 +107,7 @@ def _files_in(root: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(root, followlinks=True):
         visited.add(Path(folder).resolve())
         subfolders[:] = sorted(
-            name
-            for name in subfolders
-            if not name.startswith(".") and Path(folder, name).resolve() not in visited
+            name for name in subfolders if not name.startswith(".") and Path(folder, name).resolve() not in visited
         )
         # "._" files are macOS's notes on the file of the same name.
         paths = (Path(folder, name) for name in sorted(names) if not name.startswith("._"))
@@ -139,6 +135,5 @@ def _with_clashes_refused(sources: list[ScanSource]) -> list[ScanSource]:
     counts = Counter(source.seriesuid for source in sources if not source.skipped)
     clash = "another scan has the same id, so their results could not be told apart; rename one"
     return [
-        replace(source, fault=source.fault or clash) if counts[source.seriesuid] > 1 else source
-        for source in sources
+        replace(source, fault=source.fault or clash) if counts[source.seriesuid] > 1 else source for source in sources
     ]

@@ -42,9 +42,7 @@ class Table:
         if not valid.all():
             at = int(np.argmin(valid))
             found = self._cells(column)[at]
-            raise InputError(
-                f"{self.path}, line {self.rows[at][0]}: {column} must be {wanted}, not {found!r}"
-            )
+            raise InputError(f"{self.path}, line {self.rows[at][0]}: {column} must be {wanted}, not {found!r}")
 
     def _cells(self, column: str) -> list[str]:
         if self.header.count(_plain(column)) > 1:
@@ -72,9 +70,7 @@ def read_table(path: Path, columns: Sequence[str]) -> Table:
             if wanted <= set(header):
                 return _table_below(path, lines, start, separator)
     found = lines[0].strip()[:200] if lines else ""
-    raise InputError(
-        f"{path} needs a header with the columns {', '.join(columns)}; its first line is {found!r}"
-    )
+    raise InputError(f"{path} needs a header with the columns {', '.join(columns)}; its first line is {found!r}")
 
 
 def _table_below(path: Path, lines: list[str], start: int, separator: str) -> Table:
@@ -96,9 +92,7 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str |
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(header)
         for row in rows:
-            writer.writerow(
-                f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row
-            )
+            writer.writerow(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row)
 
 
 def as_text(cell: str) -> str:

@@ -88,6 +88,4 @@ def _require_patient_space(path: Path) -> None:
     spaces = {line.partition(b":")[2].strip() for line in lines if line.startswith(b"space:")}
     known = b"lps ras las left-posterior-superior right-anterior-superior left-anterior-superior"
     if not spaces & set(known.split()):
-        raise ScanError(
-            "its header names no anatomical space (LPS, RAS or LAS), so its orientation is unknown"
-        )
+        raise ScanError("its header names no anatomical space (LPS, RAS or LAS), so its orientation is unknown")

@@ -27,6 +27,4 @@ def froc_of_tables(detections: Path, annotations: Path, excluded: Path | None, s
         logger.info("Left out the annotations of %d scans that are not listed.", others)
     if excluded is None:
         logger.info("No excluded findings were given. On LUNA16 that lowers the score by about 0.1.")
-    return Froc(
-        [match_marks(marks.get(name, none), nodules.get(name, none), ignored.get(name, none)) for name in ids]
-    )
+    return Froc([match_marks(marks.get(name, none), nodules.get(name, none), ignored.get(name, none)) for name in ids])

@@ -27,9 +27,7 @@ def write_results(folder: Path, results: Sequence[ScanResult]) -> None:
         for result in results
         for center, diameter, score in result.nodules.rows()
     )
-    write_table(
-        folder / "detections.csv", ["seriesuid", *POSITION_COLUMNS, "diameter_mm", "probability"], marks
-    )
+    write_table(folder / "detections.csv", ["seriesuid", *POSITION_COLUMNS, "diameter_mm", "probability"], marks)
     scans = ([result.seriesuid, result.status, result.message, result.path] for result in results)
     write_table(folder / "scans.csv", ["seriesuid", "status", "message", "path"], scans)
 
@@ -39,9 +37,7 @@ def describe_result(result: ScanResult, threshold: float) -> str:
         return f"{result.seriesuid}: {result.status}: {result.message}"
     shown = result.nodules[result.nodules.score >= threshold]
     note = f" ({result.message})" if result.message else ""
-    lines = [
-        f"{result.seriesuid}: {len(shown)} of {len(result.nodules)} candidates score {threshold} or more{note}"
-    ]
+    lines = [f"{result.seriesuid}: {len(shown)} of {len(result.nodules)} candidates score {threshold} or more{note}"]
     for (x, y, z), diameter, score in shown.rows():
         lines.append(f"    {score:.3f}  {diameter:4.1f} mm  at LPS {x:7.1f} {y:7.1f} {z:7.1f}")
     return "\n".join(lines)

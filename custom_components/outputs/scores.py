@@ -33,8 +33,7 @@ def describe_score(score: Mapping[str, Any]) -> str:
         rows = {"all": score} | {_size_label(group): group for group in score["by_size"] if group["nodules"]}
         lines.append(f"{'false positives a scan':<26}" + "".join(f"{label:>7}" for label in RATE_LABELS))
         lines += [
-            f"{name:<26}" + "".join(f"{value:7.3f}" for value in row["sensitivity"])
-            for name, row in rows.items()
+            f"{name:<26}" + "".join(f"{value:7.3f}" for value in row["sensitivity"]) for name, row in rows.items()
         ]
     return "\n".join(lines)
 
@@ -44,9 +43,7 @@ def _headline(score: Mapping[str, Any]) -> str:
     if not nodules:
         return f"No CPM: the {scans} scans hold no labelled nodule"
     low, high = score["cpm_interval"]
-    return (
-        f"CPM {score['cpm']:.3f} (95% interval {low:.3f} to {high:.3f}); {nodules} nodules in {scans} scans"
-    )
+    return f"CPM {score['cpm']:.3f} (95% interval {low:.3f} to {high:.3f}); {nodules} nodules in {scans} scans"
 
 
 def _size_label(group: Mapping[str, Any]) -> str:
@@ -66,13 +63,9 @@ def _plot(froc: Froc, score: Mapping[str, Any], path: Path) -> None:
         axes.plot(rates, froc.sensitivity(rates), color="black", label="all nodules")
         for group in score["by_size"]:
             if group["nodules"]:
-                axes.plot(
-                    FALSE_POSITIVE_RATES, group["sensitivity"], ".--", linewidth=1, label=_size_label(group)
-                )
+                axes.plot(FALSE_POSITIVE_RATES, group["sensitivity"], ".--", linewidth=1, label=_size_label(group))
         axes.legend(loc="lower right")
-    axes.set(
-        xscale="log", xlim=(1 / 8, 8), ylim=(0, 1.02), xlabel="False positives a scan", ylabel="Sensitivity"
-    )
+    axes.set(xscale="log", xlim=(1 / 8, 8), ylim=(0, 1.02), xlabel="False positives a scan", ylabel="Sensitivity")
     axes.set_xticks(FALSE_POSITIVE_RATES, RATE_LABELS)
     axes.set_title(_headline(score), fontsize=11)
     axes.minorticks_off()

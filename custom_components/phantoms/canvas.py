@@ -16,9 +16,7 @@ class Canvas:
         self.shape = tuple(np.rint(np.array(extent_mm) / self.spacing).astype(int).tolist())
         self.first = -(np.array(self.shape) - 1) / 2 * self.spacing
         self.affine = grid_affine(self.first, self.spacing)
-        self.axes = [
-            (self.first[n] + self.spacing[n] * np.arange(self.shape[n])).astype(np.float32) for n in range(3)
-        ]
+        self.axes = [(self.first[n] + self.spacing[n] * np.arange(self.shape[n])).astype(np.float32) for n in range(3)]
         self.x, self.y, self.z = np.ix_(*self.axes)
 
     def blank(self, value: float = 0.0) -> Array:
@@ -47,9 +45,7 @@ class Canvas:
         high = np.maximum((np.maximum(a, b) + radius - self.first) / self.spacing + 2, 0).astype(int)
         box = tuple(map(slice, low, high))
         offsets = np.ix_(*(self.axes[n][box[n]] - a[n] for n in range(3)))
-        along = np.clip(
-            sum(offsets[n] * (b - a)[n] for n in range(3)) / max(np.square(b - a).sum(), 1e-6), 0, 1
-        )
+        along = np.clip(sum(offsets[n] * (b - a)[n] for n in range(3)) / max(np.square(b - a).sum(), 1e-6), 0, 1)
         distance = np.sqrt(sum(np.square(offsets[n] - along * (b - a)[n]) for n in range(3)))
         # A tube thinner than a voxel is drawn a voxel wide and fainter, as a scanner would show it.
         drawn = max(radius, 0.6 * self.spacing.max())

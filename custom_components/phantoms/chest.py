@@ -33,9 +33,7 @@ def chest_phantom(
     hu, lungs = _body(canvas, rng)
     solid = canvas.blank()
     for side in (-1, 1):
-        targets = lps_from_indices(
-            canvas.affine, rng.choice(np.argwhere((lungs < -3) & (canvas.x * side > 0)), 1500)
-        )
+        targets = lps_from_indices(canvas.affine, rng.choice(np.argwhere((lungs < -3) & (canvas.x * side > 0)), 1500))
         for start, end, radius in _branches(np.array([side * 22.0, 5.0, 22.0]), targets):
             canvas.add_tube(solid, start, end, radius)
     nodules = _plant(canvas, solid, lungs, diameters_mm, rng)
@@ -73,9 +71,7 @@ def _body(canvas: Canvas, rng: np.random.Generator) -> tuple[Array, Array]:
     for organ in (heart, aorta, canvas.ellipsoid((-3, -32, 30), (15, 16, 60))):
         canvas.paint(hu, organ, BLOOD)
     diaphragm = -62 - ((np.abs(canvas.x) - 55) ** 2 + (canvas.y + 15) ** 2) / 150 - 0.08 * canvas.x
-    outside = np.minimum(
-        np.minimum(heart, aorta) - 2, np.minimum(mediastinum, canvas.z - np.maximum(diaphragm, -112))
-    )
+    outside = np.minimum(np.minimum(heart, aorta) - 2, np.minimum(mediastinum, canvas.z - np.maximum(diaphragm, -112)))
     return hu, np.maximum(cage, -outside)
 
 

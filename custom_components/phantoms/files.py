@@ -28,9 +28,7 @@ def phantom_datalist(folder: Path) -> DataList:
             return labelled_item(ScanSource(name, image), phantom.nodules, Nodules.of())
 
         sections = {
-            section: [
-                item(f"phantom-{section}-{number}", count) for number, count in enumerate(counts, start=1)
-            ]
+            section: [item(f"phantom-{section}-{number}", count) for number, count in enumerate(counts, start=1)]
             for section, counts in NODULES_IN_EACH.items()
         }
         write_datalist(path, DataList(**sections))

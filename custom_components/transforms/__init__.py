@@ -6,7 +6,7 @@ from .donors import read_donors
 from .grafting import RandGraftd
 from .images import LoadScand, Window
 from .lungs import FindLungs
-from .patches import PatchDataset, PatchSampler, RandPatchd
+from .patches import PatchDataset, PatchSampler, RandomView, RandPatchd
 
 __all__ = [
     "FindLungs",
@@ -17,6 +17,7 @@ __all__ = [
     "RandMirrord",
     "RandPatchd",
     "RandScannerd",
+    "RandomView",
     "ScanCache",
     "Window",
     "read_donors",

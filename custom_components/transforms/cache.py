@@ -64,9 +64,7 @@ class ScanCache:
         """The entry for a data list's item, written now if it is not there."""
         path, nodules = Path(item["image"]).resolve(), item_nodules(item, "box")
         key = (FORMAT, self.find_lungs, item.get("seriesuid"), nodules.boxes().tolist(), _file_stamps(path))
-        entry = CachedScan(
-            Path(self.cache_dir).expanduser() / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
-        )
+        entry = CachedScan(Path(self.cache_dir).expanduser() / hashlib.sha256(repr(key).encode()).hexdigest()[:32])
         if not entry.exists():
             scan = read_scan(path, item.get("seriesuid"))
             require_inside(nodules, scan, path)

@@ -14,7 +14,7 @@ from ..io.datalists import Item
 from .donors import TISSUE_HU, Donor
 from .images import affine_of, as_image
 from .resampling import cut_grid
-from .sites import LUNG_BELOW_HU, VESSEL_ABOVE_HU, WALL_ABOVE_HU, WALL_THICKNESS_MM, Host
+from .sites import LUNG_HU, VESSEL_ABOVE_HU, WALL_ABOVE_HU, WALL_THICKNESS_MM, Host
 
 # All ours.
 SITES_TRIED = 256
@@ -37,7 +37,7 @@ class RandGraftd(Randomizable):
     zoom: Sequence[float] = (0.9, 1.15)
     pleural_share: float = 0.15
     vessel_share: float = 0.25
-    faint_share: float = 0.06
+    faint_share: float = 0.1
     within_mm: float = math.inf
 
     def __call__(self, item: Mapping[str, Any]) -> Item:
@@ -46,7 +46,7 @@ class RandGraftd(Randomizable):
         middle = (np.array(hu.shape) - 1) / 2 * host.spacing
         points = middle + self.R.uniform(-1, 1, (SITES_TRIED, 3)) * np.minimum(middle, self.within_mm)
         in_lung = item["lungs"].is_aerated(lps_from_indices(affine, points / host.spacing))
-        points = points[in_lung & (host.at(points) < LUNG_BELOW_HU)]
+        points = points[in_lung & (np.digitize(host.at(points), LUNG_HU) == 1)]
 
         nodules = item["nodules"]
         # An image that only grazes the lung gets fewer, or they would crowd its rim.
@@ -54,9 +54,7 @@ class RandGraftd(Randomizable):
             donor = self.donors[self.R.randint(len(self.donors))]
             diameter = max(donor.diameter_mm * self.R.uniform(*self.zoom), MIN_DIAMETER_MM)
             others = Nodules.join([nodules, item["ignore"]])
-            taken = np.column_stack(
-                [indices_from_lps(affine, others.center_lps_mm) * host.spacing, others.diameter_mm]
-            )
+            taken = np.column_stack([indices_from_lps(affine, others.center_lps_mm) * host.spacing, others.diameter_mm])
             centers, leanings = self._sites(host, points, donor, diameter)
             if len(fit := np.flatnonzero(host.has_room(centers, diameter, taken))):
                 center = centers[fit[0]] / host.spacing
@@ -94,14 +92,10 @@ class RandGraftd(Randomizable):
         step_mm = spacing * donor.diameter_mm / diameter_mm * squeeze
         angle, upside_down = self.R.uniform(-np.pi, np.pi), self.R.rand() < 0.5
         if donor.toward_wall is not None:
-            angle = math.atan2(donor.toward_wall[1], donor.toward_wall[0]) - math.atan2(
-                leaning[1], leaning[0]
-            )
+            angle = math.atan2(donor.toward_wall[1], donor.toward_wall[0]) - math.atan2(leaning[1], leaning[0])
             upside_down = donor.toward_wall[2] * leaning[2] < 0
 
-        ends_mm = np.abs(lps_from_indices(donor.affine, [(0, 0, 0), np.array(donor.share.shape) - 1])).max(
-            axis=0
-        )
+        ends_mm = np.abs(lps_from_indices(donor.affine, [(0, 0, 0), np.array(donor.share.shape) - 1])).max(axis=0)
         reach = np.ceil(np.array([*[ends_mm[:2].max() * 1.15] * 2, ends_mm[2]]) / step_mm).astype(int)
         low = np.maximum(np.rint(center).astype(int) - reach, 0)
         high = np.minimum(np.rint(center).astype(int) + reach + 1, hu.shape)

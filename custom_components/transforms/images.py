@@ -12,6 +12,7 @@ from ..geometry import Array
 from ..geometry.frames import LPS_FROM_RAS
 from ..io import Scan, ScanSource, read_scan
 from ..io.datalists import Item
+from ..io.scan import turned_to_lps
 
 
 def as_image(values: torch.Tensor, affine: Array) -> MetaTensor:
@@ -26,7 +27,7 @@ def affine_of(image: MetaTensor) -> Array:
 
 
 def as_scan(image: MetaTensor) -> Scan:
-    return Scan(image.as_tensor()[0].cpu().numpy(), affine_of(image))
+    return Scan(*turned_to_lps(image.as_tensor()[0].cpu().numpy(), affine_of(image)))
 
 
 class LoadScand:

@@ -31,6 +31,12 @@ class Lungs:
     def is_searched(self, points_lps_mm: Array) -> Array:
         return values_at(self.searched, indices_from_lps(self.affine, points_lps_mm))
 
+    def random_point(self, rng: np.random.RandomState, in_lung: bool) -> Array:
+        """A point in LPS mm: in the lung itself if there is any, or anywhere in the searched region."""
+        mask = self.aerated if in_lung and self.aerated.any() else self.searched
+        index = np.unravel_index(rng.choice(np.flatnonzero(mask)), mask.shape)
+        return lps_from_indices(self.affine, index + rng.uniform(-0.5, 0.5, 3))
+
     def searched_bounds(self, scan: Scan) -> Array:
         """The lowest and highest index ``(2, 3)`` of the scan's voxels in the searched region."""
         corners = lps_from_indices(self.affine, _bounds(self.searched) + np.array([[-1], [1]]))
@@ -74,16 +80,15 @@ class FindLungs:
         flanked = air & (_between(body, axis=0) | _between(body, axis=1))
         textured = air & (ndimage.uniform_filter(hu, 3) > PARENCHYMA_ABOVE_HU)
         pieces, count = ndimage.label(enclosed | ndimage.binary_opening(flanked | textured, iterations=2))
-        is_lung = np.bincount(pieces[flanked], minlength=count + 1) * voxel_ml >= MIN_PIECE_ML
+        surely_lung = enclosed | (flanked & ndimage.binary_opening(textured, iterations=2))
+        is_lung = np.bincount(pieces[surely_lung], minlength=count + 1) * voxel_ml >= MIN_PIECE_ML
         is_lung[0] = False
         maybe_lung = is_lung[pieces]
 
         if (maybe_lung & enclosed).sum() * voxel_ml < self.min_volume_ml:
             return Lungs(air, np.ones_like(air), affine, found=False)
         near = ndimage.distance_transform_edt(~maybe_lung, sampling=spacing_mm(affine)) <= self.margin_mm
-        # Air in the hollows of the neck is flanked too. Searching it is harmless, but it is not lung.
-        aerated = maybe_lung & (enclosed | ndimage.binary_opening(textured, iterations=2))
-        return Lungs(aerated, ~_touching_the_sides(~near), affine, found=True)
+        return Lungs(maybe_lung & surely_lung, ~_touching_the_sides(~near), affine, found=True)
 
 
 def _largest_piece(mask: Array) -> Array:

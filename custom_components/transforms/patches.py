@@ -10,19 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from ignite.engine import Engine, Events
 from monai.transforms import Compose, Randomizable
 from tqdm import tqdm
 
 from ..errors import InputError
-from ..geometry import Array, Nodules, lps_from_indices
+from ..geometry import Array, Nodules
 from ..io.datalists import Item, item_nodules
 from .cache import ScanCache
 from .images import as_image
-from .lungs import Lungs
 from .resampling import cut_grid
 
 # The DeepEM authors': nodules above these diameters are drawn this many times as often.
 SIZE_BOOSTS = ((10.0, 3.0), (20.0, 7.0))
+IN_LUNG_SHARE = 2 / 3  # ours: of patches cut anywhere, since lung is under half of what is searched
 
 
 class Draw(NamedTuple):
@@ -44,72 +45,89 @@ class PatchDataset(torch.utils.data.Dataset[Item]):
 
     def __init__(self, data: Sequence[Item], cache: ScanCache, transform: Compose) -> None:
         self.data, self.transform = data, transform
-        self._entries = [cache.entry(item) for item in tqdm(data, "Caching scans", unit="scan", delay=1)]
+        self.entries = [cache.entry(item) for item in tqdm(data, "Caching scans", unit="scan", delay=1)]
 
     def __len__(self) -> int:
         return len(self.data)
 
+    def item(self, draw: Draw) -> Item:
+        """What the first transform is given."""
+        scan, lungs = self.entries[draw.scan].open()
+        nodules, ignore = (item_nodules(self.data[draw.scan], key) for key in ("box", "ignore"))
+        return {"scan": scan, "lungs": lungs, "nodules": nodules, "ignore": ignore, "draw": draw}
+
     def __getitem__(self, draw: Draw) -> Item:
-        scan, lungs = self._entries[draw.scan].open()
-        item = self.data[draw.scan]
-        labels = {"nodules": item_nodules(item, "box"), "ignore": item_nodules(item, "ignore")}
-        self.transform.set_random_state(draw.seed)
-        return self.transform({"scan": scan, "lungs": lungs, "draw": draw, **labels})
+        return self.transform.set_random_state(draw.seed)(self.item(draw))
 
 
 class PatchSampler(torch.utils.data.Sampler[Draw]):
-    """Draws scans for an epoch: half evenly, half by their nodules, large ones counting more."""
+    """Draws scans for an epoch: half evenly, half by their nodules, large ones counting more.
+
+    It is also a handler: it follows the trainer's epoch, so a resumed run draws what a whole one would.
+    """
 
     def __init__(self, dataset: PatchDataset, patches_per_epoch: int, seed: int) -> None:
         if not len(dataset):
             raise InputError("The data list has no training scans")
-        self.patches_per_epoch, self.seed, self._epoch = patches_per_epoch, seed, 0
-        weights = np.array([draw_weights(item_nodules(item, "box")).sum() for item in dataset.data])
+        self.patches_per_epoch, self.seed = patches_per_epoch, seed
+        self._dataset, self._epoch = dataset, 0
+
+    def chances(self) -> Array:
+        weights = np.array([draw_weights(item_nodules(item, "box")).sum() for item in self._dataset.data])
         weights += weights.mean() or 1.0
-        self._chances = weights / weights.sum()
+        return weights / weights.sum()
 
     def set_epoch(self, epoch: int) -> None:
         self._epoch = epoch
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.EPOCH_STARTED, lambda: self.set_epoch(engine.state.epoch))
 
     def __len__(self) -> int:
         return self.patches_per_epoch
 
     def __iter__(self) -> Iterator[Draw]:
         rng = np.random.default_rng([self.seed, self._epoch])
-        scans = rng.choice(len(self._chances), len(self), p=self._chances)
+        scans = rng.choice(len(self._dataset), len(self), p=self.chances())
         return map(Draw, scans.tolist(), rng.integers(2**31, size=len(self)).tolist())
 
 
-@dataclass
-class RandPatchd(Randomizable):
-    """Cuts a cube of ``size`` voxels from ``scan``: round a nodule, or anywhere in the searched region.
+@dataclass(frozen=True)
+class RandomView:
+    """How a patch's grid may differ from the detector's.
 
     ``zoom`` is the range of magnification, and ``stretch`` how far each axis may depart from it.
+    ``turn_share`` of the patches are turned about the body's axis, by any angle.
     """
 
-    size: int
-    spacing_mm: float
-    anywhere_share: float = 0.3
     zoom: Sequence[float] = (0.75, 1.25)
     stretch: float = 0.0
     turn_share: float = 0.0
 
+    def draw(self, rng: np.random.RandomState) -> tuple[Array, float]:
+        """The zoom along each axis, and the angle."""
+        zoom = rng.uniform(*self.zoom) * rng.uniform(1 - self.stretch, 1 + self.stretch, 3)
+        return zoom, rng.uniform(-np.pi, np.pi) if rng.rand() < self.turn_share else 0.0
+
+
+@dataclass
+class RandPatchd(Randomizable):
+    """Cuts a cube of ``size`` voxels from ``scan``: ``nodule_share`` round a nodule, the rest anywhere."""
+
+    size: int
+    spacing_mm: float
+    view: RandomView
+    nodule_share: float = 0.7
+
     def __call__(self, item: Mapping[str, Any]) -> Item:
         scan, nodules = item["scan"], item["nodules"]
-        zoom = self.R.uniform(*self.zoom) * self.R.uniform(1 - self.stretch, 1 + self.stretch, 3)
+        zoom, angle = self.view.draw(self.R)
         step_mm = self.spacing_mm / zoom
-        angle = self.R.uniform(-np.pi, np.pi) if self.R.rand() < self.turn_share else 0.0
-        if len(nodules) and self.R.rand() >= self.anywhere_share:
+        if len(nodules) and self.R.rand() < self.nodule_share:
             weights = draw_weights(nodules)
             center = nodules.center_lps_mm[self.R.choice(len(nodules), p=weights / weights.sum())]
             center = center + self.R.uniform(-0.25, 0.25, 3) * self.size * step_mm
         else:
-            center = self._anywhere(item["lungs"])
+            center = item["lungs"].random_point(self.R, in_lung=self.R.rand() < IN_LUNG_SHARE)
         image = as_image(*cut_grid(scan.hu, scan.affine, center, (self.size,) * 3, step_mm, angle))
         return {**{key: value for key, value in item.items() if key != "scan"}, "image": image}
-
-    def _anywhere(self, lungs: Lungs) -> Array:
-        """Two thirds of the time in the lung itself, which is well under half of what is searched."""
-        mask = lungs.aerated if self.R.rand() < 2 / 3 and lungs.aerated.any() else lungs.searched
-        index = np.unravel_index(self.R.choice(np.flatnonzero(mask)), mask.shape)
-        return lps_from_indices(lungs.affine, index + self.R.uniform(-0.5, 0.5, 3))

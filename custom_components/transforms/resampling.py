@@ -67,8 +67,6 @@ def _cut_turned(
     offsets = np.moveaxis(np.indices(shape[:2]), 0, -1) @ centred[:2, :2].T + centred[:2, 3]
     # grid_sample wants the last axis first. Its 2D form, with slices as channels, is the fast one.
     grid = torch.from_numpy(offsets[None, ..., ::-1] * 2 / (side - 1)).float()
-    turned = functional.grid_sample(
-        wide.permute(2, 0, 1)[None], grid, "bicubic", "border", align_corners=True
-    )
+    turned = functional.grid_sample(wide.permute(2, 0, 1)[None], grid, "bicubic", "border", align_corners=True)
     to_wide = grid_affine((np.array(wide.shape) - 1) / 2, 1) @ centred
     return turned[0].permute(1, 2, 0).contiguous(), wide_affine @ to_wide

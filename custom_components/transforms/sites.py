@@ -9,7 +9,7 @@ from ..geometry import Array
 from ..geometry.frames import inside_volume, values_at
 
 # All ours.
-LUNG_BELOW_HU = -600
+LUNG_HU = (-960, -600)  # darker is the gas of the airways and the bowel
 VESSEL_ABOVE_HU = -450
 WALL_ABOVE_HU = -300
 WALL_THICKNESS_MM = 10
@@ -32,9 +32,7 @@ class Host:
     def holds(self, points: Array) -> Array:
         return inside_volume(points / self.spacing, self.hu.shape)
 
-    def meet(
-        self, starts: Array, directions: Array, above_hu: float, thickness_mm: int
-    ) -> tuple[Array, Array]:
+    def meet(self, starts: Array, directions: Array, above_hu: float, thickness_mm: int) -> tuple[Array, Array]:
         """Where rays first meet tissue of that density and thickness, and the direction into it there."""
         rays = starts[:, None] + directions[:, None] * np.arange(RAY_MM + thickness_mm)[:, None]
         solid = (self.at(rays) > above_hu) & self.holds(rays)
@@ -47,7 +45,5 @@ class Host:
     def has_room(self, centers: Array, diameter_mm: float, taken: Array) -> Array:
         """Whether a graft would keep clear of the ``taken`` cubes, and mostly stand out against lung."""
         apart = np.linalg.norm(centers[:, None] - taken[:, :3], axis=2) > (diameter_mm + taken[:, 3]) / 2 + 3
-        visible = (self.at(centers[:, None] + _AROUND * diameter_mm * 0.4) < VESSEL_ABOVE_HU).mean(
-            axis=1
-        ) >= 0.55
+        visible = (self.at(centers[:, None] + _AROUND * diameter_mm * 0.4) < VESSEL_ABOVE_HU).mean(axis=1) >= 0.55
         return apart.all(axis=1) & visible & self.holds(centers - 1) & self.holds(centers + 1)

@@ -1,0 +1,71 @@
+"""Proposals, then each trained reducer in turn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from monai.networks import eval_mode
+from scipy.special import expit, logit
+from torch import nn
+
+from ..detection import Detector
+from ..detection.detector import Proposals
+from ..errors import InputError
+from ..geometry import Nodules
+from ..io import Scan
+from ..metrics.hits import MAX_MARKS
+from ..transforms.lungs import Lungs
+from .cubes import ImagePyramid
+
+CUBES_AT_ONCE = 4
+SCORE_RANGE = (1e-12, 1 - 1e-12)  # keeps logits finite
+
+
+class TwoStageDetector(Detector):
+    """Reducer ``n`` rescores the best ``candidates[n]`` of what came before it; the rest are dropped.
+
+    A new logit keeps ``carry_over`` of the one before. In the paper the reducer alone decides, which is 0.
+    """
+
+    def __init__(
+        self,
+        pyramid: ImagePyramid,
+        candidates: Sequence[int] = (MAX_MARKS,),
+        carry_over: float = 0.0,
+        **detector: Any,
+    ) -> None:
+        super().__init__(**detector)
+        self.pyramid, self.candidates, self.carry_over = pyramid, candidates, carry_over
+        if len(candidates) != len(self.reducers):
+            raise InputError(f"candidates needs one entry for each of {len(self.reducers)} reducers, not {candidates}")
+
+    @property
+    def reducers(self) -> list[nn.Module]:
+        network: Any = self.network
+        return list(network.reducers.children())
+
+    def detect(self, scan: Scan, lungs: Lungs) -> Nodules:
+        return self.reduce(scan, self.propose(scan, lungs)).nodules[:MAX_MARKS]
+
+    def reduce(self, scan: Scan, proposals: Proposals, stop: int | None = None) -> Proposals:
+        """Apply the reducers before number ``stop``, or all of them. The result is best first."""
+        for reducer, count in zip(self.reducers[:stop], self.candidates, strict=False):
+            if reducer.trained and len(proposals.nodules):
+                proposals = self._rescored(reducer, scan, proposals[:count])
+        return proposals
+
+    def _rescored(self, reducer: nn.Module, scan: Scan, proposals: Proposals) -> Proposals:
+        logits = []
+        with eval_mode(reducer):
+            example = [torch.zeros(1, 1, *[self.pyramid.size] * 3)]
+            forward = self.runtime.prepare(reducer, example, any_size=False)
+            for start in range(0, len(proposals.level), CUBES_AT_ONCE):
+                some = proposals[start : start + CUBES_AT_ONCE]
+                places = zip(some.nodules.center_lps_mm, some.level, strict=True)
+                cubes = torch.stack([self.pyramid.cut(scan, center, level)[0] for center, level in places])
+                logits.append(forward(self.window(cubes)[:, None]).double().numpy())
+        before = logit(np.clip(proposals.nodules.score, *SCORE_RANGE))
+        score = expit(self.carry_over * before + (1 - self.carry_over) * np.concatenate(logits))
+        return Proposals(replace(proposals.nodules, score=score), proposals.level)[np.argsort(-score, kind="stable")]

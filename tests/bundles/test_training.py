@@ -1,0 +1,163 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from ignite.engine import Events
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from custom_components.bundle_files import bundle_folder
+from custom_components.errors import InputError, first_cause
+from helpers import (
+    BUNDLES,
+    FPN,
+    ROOT,
+    WEAK_EM,
+    ball_datalist,
+    config_files,
+    quick_training,
+    read_rows,
+    workflow,
+)
+
+CURRICULUM = {
+    "train#sampler#_target_": "custom_components.curriculum.UCBSampler",
+    "loss#negatives": {"_target_": "custom_components.curriculum.NegativeWindow"},
+}
+
+
+def weights(path):
+    return torch.load(path, weights_only=True)
+
+
+def logged(folder):
+    events = EventAccumulator(str(folder)).Reload()
+    return {*events.Tags()["scalars"], *events.Tags()["histograms"]}
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_the_training_command_works_as_typed_on_phantoms(bundle):
+    shipped = (bundle_folder(bundle) / "models/model.pt").read_bytes()
+    config = ROOT / "bundles" / bundle / "configs/train.json"
+    command = [sys.executable, "-m", "monai.bundle", "run", "training", "--config_file", config]
+    done = subprocess.run([*command, "--epochs", "1", "--patches_per_epoch", "16"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "PHANTOMS" in done.stdout
+    assert "Validation on 1 scans: cpm" in done.stdout
+    (run,) = Path("runs", bundle).glob("run-*")
+    assert weights(run / "model.pt").keys() == weights(bundle_folder(bundle) / "models/model.pt").keys()
+    assert (bundle_folder(bundle) / "models/model.pt").read_bytes() == shipped
+
+
+@pytest.mark.parametrize(
+    ("bundle", "trainer", "overrides"),
+    [
+        (WEAK_EM, "train#trainer", {"network_def#dropout": 0.5, "loss#negatives#pool_per_patch": 100}),
+        (WEAK_EM, "train#trainer", CURRICULUM),
+        (FPN, "train#trainer", {}),
+        (FPN, "reduce#trainer", {}),
+    ],
+)
+def test_a_killed_run_resumes_and_ends_as_an_uninterrupted_one(bundle, trainer, overrides):
+    data = ball_datalist(".")
+    quick_training(bundle, data, output_dir="whole", **overrides).run()
+
+    def kill():
+        raise KeyboardInterrupt
+
+    killed = quick_training(bundle, data, **overrides)
+    killed.parser.get_parsed_content(trainer).add_event_handler(Events.ITERATION_COMPLETED(once=3), kill)
+    with pytest.raises(KeyboardInterrupt):
+        killed.run()
+    killed.parser.get_parsed_content("run_folder").release()
+
+    resumed, steps = quick_training(bundle, data, **overrides), []
+    engine = resumed.parser.get_parsed_content(trainer)
+    engine.add_event_handler(Events.ITERATION_COMPLETED, lambda: steps.append(engine.state.iteration))
+    resumed.run()
+    assert steps == [3, 4]
+    for name in ("model.pt", "model_final.pt"):
+        torch.testing.assert_close(weights(f"out/run-001/{name}"), weights(f"whole/run-001/{name}"), rtol=0, atol=0)
+
+
+def test_the_curriculum_is_the_same_with_workers_and_is_logged_and_saved():
+    data = ball_datalist(".")
+    for workers in (0, 2):
+        quick_training(FPN, data, stages="proposals", num_workers=workers).run()
+    alone, prefetched = (weights(f"out/run-00{n}/checkpoint.pt") for n in (1, 2))
+    assert alone["sampler"]["visits"].sum() == 8
+    torch.testing.assert_close(prefetched["sampler"], alone["sampler"], rtol=0.05, atol=0)
+    assert alone["negatives"] == {"done": 0.875}
+    tags = {"train/loss", "validation/cpm", "curriculum/chance_over_uniform", "curriculum/window_fullness"}
+    assert logged("out/run-001/proposals") >= tags
+
+
+def test_either_stage_trains_alone_and_the_reducer_mines_training_scans_only():
+    data = ball_datalist(".")
+    quick_training(FPN, data, stages="proposals").run()
+    second = quick_training(FPN, data, stages="reducer", initial_weights="out/run-001/model.pt")
+    second.run()
+    before, after = weights("out/run-001/model.pt"), weights("out/run-002/model.pt")
+    changed = {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
+    assert changed == {"reducers"}
+    assert (before["reducers.0.trained"], after["reducers.0.trained"]) == (False, True)
+    assert [item["seriesuid"] for item in second.parser.get_parsed_content("reduce#dataset").data] == [
+        "t0",
+        "t1",
+    ]
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_scans_with_no_nodules_train_and_score(bundle):
+    data = ball_datalist(".", empty=True)
+    quick_training(bundle, data, epochs=1).run()
+    workflow(bundle, "train", "evaluate", data_list_file_path=data, weights="out/run-001/model.pt").run()
+    score = json.loads(Path("results/froc.json").read_text())
+    assert (score["cpm"], score["counts"]["scans"]) == (None, 2)
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_evaluation_scores_the_shipped_weights(bundle):
+    workflow(bundle, "train", "evaluate", dataset_dir=str(Path(ball_datalist(".")).parent)).run()
+    assert json.loads(Path("results/froc.json").read_text())["cpm"] == 1
+    assert [row["seriesuid"] for row in read_rows("results/scans.csv")] == ["v0", "v1"]
+
+
+@pytest.mark.parametrize(("bundle", "size"), [(WEAK_EM, 96), (FPN, 128)])
+def test_the_paper_overlay_takes_a_step_at_the_papers_size_and_infers(bundle, size):
+    one = {"epochs": 1, "patches_per_epoch": 1, "batch_size": 1, "num_workers": 0, "output_dir": "out"}
+    reducer = {"reducer_epochs": 1, "cubes_per_epoch": 2, "detector#candidates": [2]} if bundle == FPN else {}
+    training = workflow(bundle, "train", "paper", data_list_file_path=ball_datalist("."), **one, **reducer)
+    before = [parameter.clone() for parameter in training.network_def.parameters()]
+    training.run()
+    assert training.trainer.state.batch.hu.shape == (1, 1, size, size, size)
+    assert not torch.equal(before[0], next(training.network_def.parameters()))
+    workflow(bundle, "inference", "paper", dataset_dir="v0.nii", weights="out/run-001/model.pt").run()
+    assert read_rows("results/scans.csv")[0]["status"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        ({"data_list_file_path": "absent.json"}, "Cannot open absent.json"),
+        ({"data_list_file_path": None, "dataset_dir": "absent"}, "holds no datalist.json"),
+        ({"initial_weights": "absent.pt"}, "no weights file"),
+        ({"learning_rate": 1e30}, "loss is not finite"),
+    ],
+)
+def test_a_fault_stops_the_training_and_phantoms_never_stand_in(overrides, cause):
+    with pytest.raises(Exception, match=r".") as raised:
+        quick_training(WEAK_EM, ball_datalist("."), **overrides).run()
+    assert cause in str(first_cause(raised.value, InputError))
+    assert not Path("out/phantoms").exists()
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_training_and_inference_declare_the_same_model(bundle):
+    train, inference = (json.loads(Path(path).read_text()) for path in config_files(bundle, "train", "inference"))
+    for name in ("spacing_mm", "window", "find_lungs", "anchors", "network_def", "tiling", "detector"):
+        assert train[name] == inference[name]
+    assert train.get("image_pyramid") == inference.get("image_pyramid")
+    assert (bundle_folder(bundle) / "models/model.pt").stat().st_size < 10_000_000

@@ -1,0 +1,148 @@
+import copy
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+from torch.nn import functional
+
+from custom_components.deepem import Res18
+from custom_components.detection import Anchors, Detector, FusedRuntime, Tiling, TorchRuntime, load_weights
+from custom_components.detection.tiling import BLOCK
+from custom_components.detection.weights import save_weights
+from custom_components.errors import InputError
+from custom_components.geometry import Nodules, grid_affine, lps_from_indices
+from custom_components.io import read_scan
+from custom_components.transforms import FindLungs, Window
+from helpers import BUNDLES, FPN, WEAK_EM, ball_scan, crop, parsed
+
+
+class Centroids(nn.Module):
+    """Scores each cell by how bright its surroundings are, and points at their centre of brightness."""
+
+    def __init__(self):
+        super().__init__()
+        self.unused = nn.Parameter(torch.zeros(1))
+
+    def forward(self, image, placement):
+        bright = (image[0] + 0.5).clamp(min=0)
+        indices = torch.from_numpy(np.indices(bright.shape[1:])).float()
+        mass, *moments = functional.avg_pool3d(torch.cat([bright, bright * indices])[None], 16, 4, 6)[0]
+        cells = torch.from_numpy(np.indices(mass.shape)) * 4 + 1.5
+        offsets = (torch.stack(moments) / mass.clamp(min=1e-9) - cells) / 10
+        return torch.stack([mass * 500 - 10, *offsets, torch.zeros_like(mass)], dim=-1).reshape(1, -1, 5)
+
+
+@pytest.mark.parametrize("tiling", [Tiling(), Tiling(max_voxels=64**3)])
+@pytest.mark.parametrize("step", [(0.8, 0.9, 2.0), (-0.8, -0.9, 2.0)])
+def test_markers_keep_their_patient_coordinates_through_the_tiles(tiling, step):
+    affine = grid_affine((30, -200, 700), step)
+    affine[1, 2] = 0.3
+    markers = Nodules.of(lps_from_indices(affine, [(12, 14, 6), (59.5, 49.5, 22), (105, 30, 38), (61, 85, 8)]), 7.0)
+    scan = ball_scan(markers, (120, 100, 45), affine)
+    detector = Detector(Centroids(), Anchors([4], [[10]]), 1.0, Window(-1200, 600), FindLungs(), tiling, TorchRuntime())
+    found = detector.detect(scan, detector.find_lungs(scan))
+    distances = np.linalg.norm(found.center_lps_mm[:, None] - markers.center_lps_mm, axis=2)
+    assert len(found) == 4
+    assert distances.min(axis=0).max() < 0.3
+
+
+@given(st.integers(0, 2**31), st.integers(48**3, 100**3), st.floats(0, 1))
+def test_tiles_cover_each_searched_block_once_within_the_budget(seed, budget, density):
+    searched = np.random.default_rng(seed).random((7, 5, 9)) < density
+    covered = np.zeros(searched.shape, dtype=int)
+    for tile in Tiling(budget)(searched):
+        assert (tile.seen[1] - tile.seen[0]).prod() <= budget
+        covered[tuple(map(slice, *(tile.core // BLOCK)))] += 1
+    assert covered.max() <= 1
+    assert covered[searched].all()
+
+
+def tiny_res18():
+    return Res18(4, False, (4, 4, 8, 8), (1, 1, 1, 1), (8, 8), (1, 1), head_width=8).eval()
+
+
+def assert_fused_equals_torch(runtime, network):
+    example = torch.zeros(1, 1, 32, 32, 32), torch.zeros(1, 3, 4)
+    fused, plain = runtime.prepare(network, example), TorchRuntime().prepare(network, example)
+    for shape in ((48, 32, 64), (16, 80, 32)):
+        tile = torch.rand(1, 1, *shape) * 2 - 1, torch.randn(1, 3, 4) / 10
+        torch.testing.assert_close(fused(*tile), plain(*tile), atol=2e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_the_fused_runtime_equals_torch_on_the_same_tiles(bundle):
+    assert_fused_equals_torch(FusedRuntime(), parsed(bundle, "network").eval())
+
+
+def test_the_fused_runtime_takes_positions_and_notices_new_weights():
+    runtime, network = FusedRuntime(), tiny_res18()
+    nn.init.normal_(network.heads.classification.weight)
+    assert_fused_equals_torch(runtime, network)
+    network.heads.classification.bias.data += 1
+    assert_fused_equals_torch(runtime, network)
+    assert isinstance(copy.deepcopy(runtime), FusedRuntime)
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_on_a_real_scan_the_fast_path_agrees_with_one_untiled_run_in_torch(bundle, real_data):
+    scan, detector = read_scan(real_data / "scans/validation/LIDC-IDRI-0005"), parsed(bundle, "detector")
+    lungs = detector.find_lungs(scan)
+    fast = detector.detect(scan, lungs)
+    detector.tiling, detector.runtime = Tiling(max_voxels=10**9), TorchRuntime()
+    whole = detector.detect(scan, lungs)
+    for one, other in ((fast, whole), (whole, fast)):
+        confident = one[one.score >= 0.5]
+        distances = np.linalg.norm(confident.center_lps_mm[:, None] - other.center_lps_mm, axis=2)
+        assert len(confident) >= 2
+        assert distances.min(axis=1).max() < 0.5
+        np.testing.assert_allclose(other.score[distances.argmin(axis=1)], confident.score, atol=0.02)
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_a_crop_is_scored_on_the_scale_of_its_whole_scan(bundle, real_data):
+    scan, detector = read_scan(real_data / "scans/validation/LIDC-IDRI-0005"), parsed(bundle, "detector")
+    for center, _, score in detector.detect(scan, detector.find_lungs(scan))[:2].rows():
+        piece = crop(scan, np.add(center, (3, -2, 2)), 50)
+        found = detector.detect(piece, detector.find_lungs(piece))
+        assert found[np.linalg.norm(found.center_lps_mm - center, axis=1) < 2].score.max() == pytest.approx(
+            score, abs=0.1
+        )
+
+
+class Unpicklable:
+    def __reduce__(self):
+        return Path.touch, (Path("ran"),)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda weights: {"model": weights}, "bare state dict"),
+        (lambda weights: dict(list(weights.items())[1:]), "does not fit"),
+        (lambda weights: {**weights, "extra": torch.zeros(1)}, "does not fit"),
+        (lambda weights: {}, "does not fit"),
+        (lambda weights: parsed(WEAK_EM, "network_def").state_dict(), "does not fit"),
+        (lambda weights: parsed(FPN, "network_def").state_dict(), "does not fit"),
+        (lambda weights: {**weights, "stem.0.0.bias": torch.full((4,), torch.nan)}, "not finite"),
+        (lambda weights: Unpicklable(), "tensors alone"),
+    ],
+)
+def test_wrong_weights_are_an_error(spoil, cause):
+    torch.save(spoil(tiny_res18().state_dict()), "model.pt")
+    with pytest.raises(InputError, match=cause):
+        load_weights(tiny_res18(), "model.pt")
+    assert not Path("ran").exists()
+
+
+def test_weights_come_back_whole_and_a_cut_or_missing_file_is_an_error():
+    save_weights(saved := tiny_res18(), path := Path("model.pt"))
+    torch.testing.assert_close(load_weights(tiny_res18(), path).state_dict(), saved.state_dict())
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(InputError, match="damaged"):
+        load_weights(tiny_res18(), path)
+    with pytest.raises(InputError, match="no weights file"):
+        load_weights(tiny_res18(), "absent.pt")

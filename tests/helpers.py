@@ -1,0 +1,109 @@
+"""Small inputs that several test modules build."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pydicom
+from monai.bundle import ConfigParser, ConfigWorkflow
+
+from custom_components.bundle_files import bundle_folder
+from custom_components.geometry import Nodules, grid_affine, indices_from_lps, lps_from_indices
+from custom_components.geometry.frames import values_at
+from custom_components.io import Scan, ScanSource
+from custom_components.io.datalists import DataList, labelled_item, write_datalist
+from custom_components.phantoms import write_nifti
+
+ROOT = Path(__file__).resolve().parents[1]
+WEAK_EM, FPN = BUNDLES = "weak_em_nodule_detection", "fpn_curriculum_nodule_detection"
+HEADER = "seriesuid,coordX,coordY,coordZ,diameter_mm\n"
+
+
+def points_of(shape, affine):
+    return lps_from_indices(affine, np.moveaxis(np.indices(shape), 0, -1))
+
+
+def assert_same_anatomy(found, expected):
+    indices = indices_from_lps(found.affine, points_of(expected.hu.shape, expected.affine))
+    np.testing.assert_allclose(indices, np.rint(indices), atol=0.02)
+    np.testing.assert_array_equal(values_at(found.hu, indices), expected.hu)
+
+
+def ball_scan(balls, shape=(64, 56, 28), affine=None, seed=0):
+    """A crop of lung that holds solid balls."""
+    affine = grid_affine((-20.0, 100.0, -300.0), (0.8, 0.9, 1.75)) if affine is None else affine
+    points = points_of(shape, affine)
+    hu = np.random.default_rng(seed).normal(-850, 15, shape)
+    for center, diameter, _ in balls.rows():
+        hu += 890 * np.clip(0.5 + diameter / 2 - np.linalg.norm(points - center, axis=-1), 0, 1)
+    return Scan(np.rint(hu).astype(np.int16), affine)
+
+
+def crop(scan, center_lps_mm, side_mm):
+    middle = indices_from_lps(scan.affine, center_lps_mm)
+    reach = side_mm / 2 / np.linalg.norm(scan.affine[:3, :3], axis=0)
+    low, high = np.maximum(np.rint(middle - reach), 0).astype(int), np.rint(middle + reach).astype(int)
+    return Scan(scan.hu[tuple(map(slice, low, high))], scan.affine @ grid_affine(low, 1))
+
+
+BALL = Nodules.of([(6.0, 122.0, -274.0)], 9.0)
+
+
+def ball_item(folder, name, balls=BALL, seed=0):
+    write_nifti(ball_scan(balls, seed=seed), path := Path(folder).resolve() / f"{name}.nii")
+    return labelled_item(ScanSource(name, path), balls, Nodules.of())
+
+
+def ball_datalist(folder, empty=False):
+    """Two training and two validation crops; the second of each has no nodule."""
+    contents = [Nodules.of() if empty else BALL, Nodules.of()]
+    sections = [
+        [ball_item(folder, f"{part}{n}", balls, seed=n + 2 * k) for n, balls in enumerate(contents)]
+        for k, part in enumerate("tv")
+    ]
+    write_datalist(path := Path(folder).resolve() / "datalist.json", DataList(*sections))
+    return str(path)
+
+
+def edit_dicom(paths, **attributes):
+    for path in paths:
+        image = pydicom.dcmread(path)
+        for keyword, value in attributes.items():
+            delattr(image, keyword) if value is None else setattr(image, keyword, value)
+        image.save_as(path)
+
+
+def read_rows(path):
+    with Path(path).open(newline="", encoding="utf-8") as stream:
+        return list(csv.DictReader(stream))
+
+
+def config_files(bundle, *names):
+    return [str(bundle_folder(bundle) / "configs" / f"{name}.json") for name in names]
+
+
+def parsed(bundle, name, *configs, **overrides):
+    parser = ConfigParser()
+    parser.read_config(config_files(bundle, *(configs or ["inference"])))
+    parser.update(overrides)
+    return parser.get_parsed_content(name)
+
+
+def workflow(bundle, *configs, **overrides):
+    made = ConfigWorkflow(config_files(bundle, *configs), logging_file=False, **overrides)
+    made.initialize()
+    return made
+
+
+def quick_training(bundle, data_list, *overlays, **overrides):
+    small = {"epochs": 2, "patches_per_epoch": 4, "batch_size": 2, "patch_size": 32, "val_interval": 1}
+    if bundle == FPN:
+        small |= {
+            "reducer_epochs": 2,
+            "cubes_per_epoch": 4,
+            "reducer_batch_size": 2,
+            "detector#candidates": [4],
+        }
+    plain = {"detector#runtime": {"_target_": "custom_components.detection.TorchRuntime"}, "num_workers": 0}
+    settings = {**small, **plain, "data_list_file_path": data_list, "output_dir": "out", **overrides}
+    return workflow(bundle, "train", *overlays, **settings)

@@ -1,0 +1,109 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from monai.transforms import Compose, RandFlipd, RandRotate90d
+
+from custom_components.engines import collate_patches
+from custom_components.errors import InputError
+from custom_components.geometry import Nodules, grid_affine, lps_from_indices
+from custom_components.phantoms import write_nifti
+from custom_components.transforms import (
+    FindLungs,
+    PatchDataset,
+    PatchSampler,
+    RandMirrord,
+    RandomView,
+    RandPatchd,
+    RandScannerd,
+    ScanCache,
+)
+from custom_components.transforms.patches import Draw
+from custom_components.transforms.resampling import cut_grid
+from helpers import BALL, ball_item, ball_scan, points_of
+
+
+def dataset(items, *transforms):
+    cut = RandPatchd(32, 1.0, RandomView(stretch=0.1, turn_share=0.7), nodule_share=1.0)
+    return PatchDataset(items, ScanCache("cache", FindLungs()), Compose([cut, *transforms]))
+
+
+@given(st.floats(-np.pi, np.pi), st.floats(0.5, 2.0), st.sampled_from([1, -1]))
+def test_a_cut_grid_holds_the_values_at_the_places_its_affine_names(angle, step_mm, flip):
+    affine = grid_affine((5, -7, 11), (0.7 * flip, 0.8, 2.5))
+    affine[1, 2] = 0.4  # a gantry tilt
+    slope = np.array([3.0, -2.0, 1.0])
+    ramp = points_of((90, 80, 30), affine) @ slope
+    values, grid = cut_grid(ramp, affine, lps_from_indices(affine, (44.3, 40.1, 14.6)), (10, 8, 6), step_mm, angle)
+    np.testing.assert_allclose(values, points_of((10, 8, 6), grid) @ slope, atol=0.7)
+
+
+def test_beyond_the_scan_its_edge_repeats():
+    values, _ = cut_grid(np.arange(8.0).reshape(2, 2, 2), np.eye(4), (50, 50, 50), (3, 3, 3), 1.0)
+    assert (values == 7).all()
+
+
+@pytest.mark.parametrize(
+    "transforms",
+    [
+        [],
+        [RandMirrord(swap_z_share=0.5)],
+        [RandMirrord(), RandScannerd(share=1.0)],
+        [RandFlipd("image", prob=1, spatial_axis=0), RandRotate90d("image", prob=1, spatial_axes=(1, 2))],
+    ],
+)
+def test_a_marker_keeps_its_patient_coordinates(transforms):
+    patches = dataset([ball_item(".", "a")], *transforms)
+    for seed in range(12):
+        batch = collate_patches([patches[Draw(0, seed)]])
+        bright = np.argwhere(batch.hu[0, 0].numpy() > -380)
+        ((*center, side),) = batch.truths[0].nodules
+        np.testing.assert_allclose(bright.mean(axis=0), center, atol=0.35)
+        assert (6 * len(bright) / np.pi) ** (1 / 3) == pytest.approx(side, rel=0.12)
+
+
+def test_a_draw_fixes_the_patch():
+    patches = dataset([ball_item(".", "a")], RandMirrord(), RandScannerd(share=1.0))
+    first, other, again = (patches[Draw(0, seed)]["image"] for seed in (1, 2, 1))
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+
+
+def test_the_sampler_favours_large_nodules_and_forgets_no_scan():
+    large = Nodules.of(BALL.center_lps_mm, 25.0)
+    patches = dataset([ball_item(".", "a", Nodules.of()), ball_item(".", "b"), ball_item(".", "c", large)])
+    sampler = PatchSampler(patches, 50, seed=0)
+    np.testing.assert_allclose(sampler.chances(), np.array([8, 11, 29]) / 48)  # 0, 1 and 7, plus their mean
+    first = list(sampler)
+    assert list(sampler) == first
+    sampler.set_epoch(2)
+    assert list(sampler) != first
+
+
+def test_the_cache_maps_voxels_and_reads_a_scan_once(monkeypatch):
+    item, cache = ball_item(".", "a"), ScanCache("cache", FindLungs())
+    entry = cache.entry(item)
+    monkeypatch.setattr("custom_components.transforms.cache.read_scan", None)
+    scan, _ = cache.entry(item).open()
+    assert cache.entry(item) == entry
+    assert isinstance(scan.hu, np.memmap)
+    np.testing.assert_array_equal(scan.hu, ball_scan(BALL).hu)
+
+
+def test_the_cache_notices_a_changed_file_or_setting():
+    item, cache = ball_item(".", "a"), ScanCache("cache", FindLungs())
+    before, stamp = cache.entry(item), Path(item["image"]).stat()
+    assert ScanCache("cache", FindLungs(margin_mm=5)).entry(item) != before
+    write_nifti(changed := ball_scan(BALL, seed=5), Path(item["image"]))
+    os.utime(item["image"], ns=(stamp.st_atime_ns, stamp.st_mtime_ns))  # as a copy that keeps times would
+    np.testing.assert_array_equal(cache.entry(item).open()[0].hu, changed.hu)
+
+
+def test_a_nodule_outside_its_scan_is_an_error():
+    item = {**ball_item(".", "a"), "box": [[-6.0, -122.0, -274.0, 9, 9, 9]]}
+    with pytest.raises(InputError, match=r"a\.nii.*outside"):
+        ScanCache("cache", FindLungs()).entry(item)
