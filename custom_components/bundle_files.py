@@ -4,7 +4,8 @@ from pathlib import Path
 
 from .errors import InputError
 
-DEFAULT_BUNDLE = "weak_em_nodule_detection"
+DEFAULT_BUNDLE = "fpn_curriculum_nodule_detection"
+WEAK_EM_BUNDLE = "weak_em_nodule_detection"
 
 
 def _root() -> Path:

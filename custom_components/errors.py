@@ -10,6 +10,10 @@ class InputError(ValueError):
 class ScanError(InputError):
     """A scan cannot be read as Hounsfield units at known patient coordinates."""
 
+    def __init__(self, cause: str, path: object = None) -> None:
+        super().__init__(cause if path is None else f"Cannot read {path}: {cause}")
+        self.cause = cause
+
 
 def first_cause(error: BaseException | None, kind: Any) -> BaseException | None:
     """The error of that kind behind ``error``, if any: MONAI wraps whatever a component raises."""

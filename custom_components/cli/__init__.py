@@ -5,16 +5,17 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from ..errors import InputError, first_cause
-from . import detect, prepare, score
+from ..errors import InputError
+from . import detect, prepare, propose, score, weak_labels
 
 DESCRIPTION = "Find lung nodules in chest CT. For research; not a medical device."
+COMMANDS = {"detect": detect, "score": score, "prepare": prepare, "weak-labels": weak_labels, "propose": propose}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="nodules", description=DESCRIPTION)
+    parser = argparse.ArgumentParser(prog="nodules", description=DESCRIPTION, epilog=f"example: {detect.EXAMPLE}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in {"detect": detect, "score": score, "prepare": prepare}.items():
+    for name, module in COMMANDS.items():
         command = commands.add_parser(
             name,
             help=module.__doc__,
@@ -34,9 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("nodules: interrupted", file=sys.stderr)
         return 130
-    except Exception as error:
-        if (cause := first_cause(error, InputError | OSError)) is None:
-            raise
-        print(f"nodules: error: {cause}", file=sys.stderr)
+    except (InputError, OSError) as error:
+        print(f"nodules: error: {error}", file=sys.stderr)
         return 1
     return 0

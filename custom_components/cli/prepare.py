@@ -1,49 +1,35 @@
-"""Turn scans and a table of nodules into a data list for training."""
+"""Turn scans and their labels into a checked data list for training."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .score import add_label_arguments
+from .arguments import add_labels, add_scans
 
-EXAMPLE = "nodules prepare scans --annotations annotations.csv --out datalist.json"
+EXAMPLE = "nodules prepare export/ --annotations nodules.xlsx --out datalist.json"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
+    add_scans(parser, "IMAGES")
+    add_labels(parser, required=True)
+    add("--frame", choices=["lps", "ras"], help="a table's coordinates; by default LPS, checked against the scans")
     add(
-        "images",
-        nargs="+",
-        type=Path,
-        metavar="IMAGES",
-        help="a volume file, a DICOM folder, or a tree of either",
+        "--validation-share", type=float, metavar="S", help="of patients to hold out (default: 0.2, or a LUNA16 subset)"
     )
-    add_label_arguments(parser)
-    add(
-        "--validation-share",
-        type=float,
-        default=0.2,
-        metavar="S",
-        help="patients to hold out (default: %(default)s)",
-    )
-    add(
-        "--out",
-        required=True,
-        type=Path,
-        metavar="LIST.json",
-        help="where to write; an earlier list is set aside",
-    )
+    add("--out", required=True, type=Path, metavar="LIST.json", help="where to write; an earlier list is set aside")
 
 
 def run(options: Namespace) -> None:
-    from ..io import find_scans
-    from ..io.annotations import read_annotations, read_excluded
-    from ..io.datalists import write_datalist
-    from ..io.files import set_aside
-    from ..io.labelling import labelled_items, split_by_patient
+    from ..io import choose_series, find_scans
+    from ..labels.preparing import prepare
 
-    nodules, excluded = read_annotations(options.annotations), read_excluded(options.excluded)
-    data = split_by_patient(labelled_items(find_scans(options.images), nodules, excluded), options.validation_share)
-    if options.out.is_file():
-        set_aside(options.out.parent, [options.out.name])
-    write_datalist(options.out, data)
-    print(f"Wrote {options.out}: {len(data.training)} training and {len(data.validation)} validation scans")
+    scans = choose_series(find_scans(options.inputs), options.series)
+    prepare(
+        scans,
+        options.annotations,
+        options.out,
+        options.excluded,
+        options.validation_share,
+        options.frame,
+        options.partial,
+    )

@@ -14,7 +14,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="DETECTIONS",
         help="CSV: seriesuid, coordX, coordY, coordZ, probability",
     )
-    add_label_arguments(parser)
+    add("--annotations", required=True, type=Path, metavar="CSV", help="seriesuid, coordX, coordY, coordZ, diameter_mm")
+    add("--excluded", type=Path, metavar="CSV", help="findings to ignore, with the same columns")
     add(
         "--scans",
         required=True,
@@ -23,12 +24,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the scans that count: scans.csv, or one id a line",
     )
     add("--out", required=True, type=Path, metavar="DIR", help="where to write; earlier scores are set aside")
-
-
-def add_label_arguments(parser: ArgumentParser) -> None:
-    columns = "seriesuid, coordX, coordY, coordZ (LPS mm), diameter_mm"
-    parser.add_argument("--annotations", required=True, type=Path, metavar="CSV", help=f"the nodules: {columns}")
-    parser.add_argument("--excluded", type=Path, metavar="CSV", help="findings to ignore, with the same columns")
 
 
 def run(options: Namespace) -> None:

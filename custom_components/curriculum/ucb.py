@@ -72,7 +72,9 @@ class UCBSampler(PatchSampler):
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._learn)
 
     def _learn(self, engine: Engine) -> None:
-        self.record([draw.scan for draw in engine.state.batch.draws], engine.loss_function.patch_losses)
+        for draw, loss in zip(engine.state.batch.draws, engine.loss_function.patch_losses, strict=True):
+            if not draw.source:
+                self.record([draw.scan], [loss])
 
     def log(self, writer: SummaryWriter, epoch: int) -> None:
         relative = self.chances() * len(self._visits)

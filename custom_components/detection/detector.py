@@ -1,6 +1,6 @@
 """From a scan to its nodules."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -30,9 +30,7 @@ from .anchors import Anchors, decode
 from .runtimes import Forward, TorchRuntime
 from .tiling import BLOCK, Tile, Tiling
 
-# Ours: which anchors of a tile's level are decoded, which bounds the work of suppression.
-ANCHORS_PER_PROPOSAL = 100
-MIN_LOGIT = -7.0
+ANCHORS_PER_PROPOSAL = 100  # ours: how many of a tile's anchors are decoded, which bounds the work of suppression
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +45,7 @@ class Proposals:
 class Detector(nn.Module):
     """Finds the lungs, resamples them tile by tile, scores the anchors and suppresses overlaps.
 
-    At most ``per_level`` proposals of each anchor level go into the suppression across levels.
+    At most ``per_level`` proposals of each anchor level, above ``min_logit``, go into the suppression across levels.
     """
 
     def __init__(
@@ -61,11 +59,12 @@ class Detector(nn.Module):
         runtime: TorchRuntime,
         nms_iou: float = 0.1,
         per_level: int = MAX_MARKS,
+        min_logit: float = -7.0,
     ) -> None:
         super().__init__()
         self.network, self.anchors, self.spacing_mm, self.window = network, anchors, spacing_mm, window
         self.find_lungs, self.tiling, self.runtime = find_lungs, tiling, runtime
-        self.nms_iou, self.per_level = nms_iou, per_level
+        self.nms_iou, self.per_level, self.min_logit = nms_iou, per_level, min_logit
 
     def forward(self, images: Iterable[MetaTensor], use_inferer: bool = True) -> list[dict[str, torch.Tensor]]:
         """MONAI Label's call: volumes of HU with their affines, to boxes as centre and size in LPS mm.
@@ -86,13 +85,14 @@ class Detector(nn.Module):
         """At most 100 nodules, best first."""
         return self.propose(scan, lungs).nodules[:MAX_MARKS]
 
-    def propose(self, scan: Scan, lungs: Lungs) -> Proposals:
+    def propose(self, scan: Scan, lungs: Lungs, within: Callable[[Array], Array] | None = None) -> Proposals:
+        """With ``within``, only blocks that hold a point (LPS mm) that it accepts are computed."""
         shape, affine = self._grid(scan, lungs)
         found: list[list[Nodules]] = [[] for _ in self.anchors.strides]
         with eval_mode(self.network):
             example = torch.zeros(1, 1, *[2 * BLOCK] * 3), torch.zeros(1, 3, 4)
             forward = self.runtime.prepare(self.network, example)
-            for tile in self.tiling(_searched_blocks(shape, affine, lungs)):
+            for tile in self.tiling(_searched_blocks(shape, affine, lungs, within)):
                 for level, nodules in enumerate(self._search(forward, scan, lungs, affine, tile)):
                     found[level].append(nodules)
 
@@ -121,7 +121,7 @@ class Detector(nn.Module):
 
         starts = self.anchors.level_starts(shape)
         for start, stop in pairwise(starts):
-            numbers = start + np.flatnonzero(output[start:stop, 0] > MIN_LOGIT)
+            numbers = start + np.flatnonzero(output[start:stop, 0] > self.min_logit)
             if len(numbers) > (limit := ANCHORS_PER_PROPOSAL * self.per_level):
                 numbers = numbers[np.argpartition(-output[numbers, 0], limit)[:limit]]
             anchors, chosen = self.anchors.cubes(shape, numbers), output[numbers].astype(float)
@@ -131,9 +131,12 @@ class Detector(nn.Module):
             yield nodules[in_core & in_scan & lungs.is_searched(nodules.center_lps_mm)]
 
 
-def _searched_blocks(shape: Array, affine: Array, lungs: Lungs, probes: int = 4) -> Array:
+def _searched_blocks(
+    shape: Array, affine: Array, lungs: Lungs, within: Callable[[Array], Array] | None, probes: int = 4
+) -> Array:
     """Which blocks of the grid reach into the searched region, by ``probes`` cubed points in each."""
     x, y, z = shape // BLOCK
     indices = (np.moveaxis(np.indices((x * probes, y * probes, z * probes)), 0, -1) + 0.5) * BLOCK / probes - 0.5
-    searched = lungs.is_searched(lps_from_indices(affine, indices))
+    points = lps_from_indices(affine, indices)
+    searched = lungs.is_searched(points) & (within(points) if within else True)
     return searched.reshape(x, probes, y, probes, z, probes).any(axis=(1, 3, 5))

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from ..geometry import Array
 from .anchors import Anchors
-from .matching import Matcher
+from .matching import Matcher, Matches
 
 # (logits (B, N), which anchors are negatives (B, N)) -> the chosen ones' indices into B * N
 ChooseNegatives = Callable[[Tensor, Tensor], Tensor]
@@ -25,6 +25,9 @@ class PatchTruth:
     shape: Sequence[int]
     nodules: Array
     ignore: Array
+    weights: Array | float = 1.0  # how much each nodule counts
+    learn_boxes: bool = True
+    unknown: Callable[[Array], Array] | None = None  # which voxel positions may not be negatives
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,9 @@ class DetectionLoss:
         """One term for each patch of ``prediction``; their mean is the batch's loss."""
         batch, count = prediction.shape[:2]
         self.anchors.require_count(truths[0].shape, count)
-        matches = [self.matcher(self.anchors, truth.shape, truth.nodules, truth.ignore) for truth in truths]
+        matches = [
+            self.matcher(self.anchors, truth.shape, truth.nodules, truth.ignore, truth.weights) for truth in truths
+        ]
 
         def joined(arrays: list[Array]) -> Tensor:
             return torch.as_tensor(np.concatenate(arrays), device=prediction.device)
@@ -101,10 +106,14 @@ class DetectionLoss:
         matched = joined([patch * count + match.anchor for patch, match in enumerate(matches)])
         offsets = joined([match.offsets for match in matches]).float()
         class_weight = joined([match.class_weight for match in matches]).float()
-        box_weight = joined([match.box_weight for match in matches]).float()
+        box_weight = joined(
+            [match.box_weight * truth.learn_boxes for match, truth in zip(matches, truths, strict=True)]
+        ).float()
 
-        negative = torch.ones(batch * count, dtype=torch.bool, device=prediction.device).index_fill_(0, matched, False)
-        mined = self.negatives(prediction[..., 0].detach(), negative.view(batch, count))
+        negative = np.stack(
+            [self._negatives(truth, match, count) for truth, match in zip(truths, matches, strict=True)]
+        )
+        mined = self.negatives(prediction[..., 0].detach(), torch.as_tensor(negative, device=prediction.device))
         used = torch.cat([matched, mined])
         at_matched, at_mined = prediction.flatten(0, 1).index_select(0, used).split([len(matched), len(mined)])
 
@@ -115,3 +124,10 @@ class DetectionLoss:
         nodules = np.array([match.class_weight.sum() for match in matches])
         self.patch_losses = (shares.detach().cpu().numpy() * max(nodules.sum(), 1) / nodules.clip(1)).tolist()
         return shares * batch
+
+    def _negatives(self, truth: PatchTruth, matches: Matches, count: int) -> Array:
+        negative = np.ones(count, dtype=bool)
+        if truth.unknown is not None:
+            negative = ~truth.unknown(self.anchors.cubes(truth.shape, np.arange(count))[:, :3])
+        negative[matches.anchor] = False
+        return negative

@@ -16,8 +16,8 @@ class Matches:
 
     anchor: Array  # (K,) numbers; one may repeat where findings touch
     offsets: Array  # (K, 4) to the nodule
-    class_weight: Array  # (K,) above 0 for positives; each nodule's sum to 1
-    box_weight: Array  # (K,) above 0 where the offsets are learnt; each nodule's sum to 1
+    class_weight: Array  # (K,) above 0 for positives; each nodule's sum to its weight
+    box_weight: Array  # (K,) above 0 where the offsets are learnt; each nodule's sum to its weight
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,13 @@ class Matcher:
     near_best: float = 1.0
     regress_neutral: bool = False
 
-    def __call__(self, anchors: Anchors, shape: Sequence[int], nodules: Array, ignore: Array) -> Matches:
+    def __call__(
+        self, anchors: Anchors, shape: Sequence[int], nodules: Array, ignore: Array, weights: Array | float = 1.0
+    ) -> Matches:
         """``nodules`` and ``ignore`` are cubes. A nodule centred outside the patch is ignored."""
         inside = inside_volume(nodules[:, :3], shape)
-        parts = [self._nodule(anchors, shape, cube) for cube in nodules[inside]]
+        counted = zip(nodules[inside], np.full(len(nodules), weights)[inside], strict=True)
+        parts = [self._nodule(anchors, shape, cube, weight) for cube, weight in counted]
         ignore = np.vstack([ignore, nodules[~inside]])
         reach = ignore[:, 3:] / 2 + max(map(max, anchors.sizes)) / 2
         near = (np.abs(ignore[:, :3] - np.clip(ignore[:, :3], 0, np.array(shape) - 1)) < reach).all(axis=1)
@@ -45,7 +48,7 @@ class Matcher:
         parts.append((neutral, np.zeros((len(neutral), 4)), np.zeros(len(neutral)), np.zeros(len(neutral))))
         return Matches(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _nodule(self, anchors: Anchors, shape: Sequence[int], cube: Array) -> tuple[Array, Array, Array, Array]:
+    def _nodule(self, anchors: Anchors, shape: Sequence[int], cube: Array, weight: float) -> tuple[Array, ...]:
         numbers, iou = anchors.touching(shape, cube)
         best = iou.max(initial=0)
         # Half the best keeps a tiny nodule's runner-up anchors from being taught the opposite.
@@ -54,7 +57,7 @@ class Matcher:
         positive = iou >= min(self.positive_from, best * self.near_best)
         regressed = iou if self.regress_neutral else positive
         offsets = encode(cube[None], anchors.cubes(shape, numbers))
-        return numbers, offsets, positive / positive.sum(), regressed / regressed.sum()
+        return numbers, offsets, weight * positive / positive.sum(), weight * regressed / regressed.sum()
 
     def _ignored(self, anchors: Anchors, shape: Sequence[int], cube: Array) -> Array:
         """An ignored finding's size is often a guess, so anchors of any size centred in it are neutral."""

@@ -43,7 +43,11 @@ class Tiling:
                 continue
             core = np.array([blocks.min(axis=0), blocks.max(axis=0) + BLOCK])
             seen = np.clip(core + np.array([[-self.halo], [self.halo]]), 0, shape)
-            if (seen[1] - seen[0]).prod() <= self.max_voxels:
+            heights = np.unique(blocks[:, 2])
+            if (gaps := np.diff(heights) - BLOCK > 2 * self.halo).any():  # slabs that lie apart
+                lower = blocks[:, 2] <= heights[gaps.argmax()]
+                waiting += [blocks[lower], blocks[~lower]]
+            elif (seen[1] - seen[0]).prod() <= self.max_voxels:
                 yield Tile(core, seen)
             else:
                 axis = (core[1] - core[0]).argmax()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..detection.losses import PatchTruth
+from ..geometry import Array, lps_from_indices
 from ..io.datalists import Item
 from ..transforms.images import Window, affine_of
 from ..transforms.patches import Draw
@@ -28,12 +30,27 @@ def collate_patches(patches: Sequence[Item]) -> PatchBatch:
     return PatchBatch(
         hu=torch.stack([patch["image"].as_tensor() for patch in patches]),
         placement=torch.from_numpy(np.stack([patch["lungs"].placement(affine) for patch, affine in placed])),
-        truths=[
-            PatchTruth(tuple(patch["image"].shape[1:]), patch["nodules"].cubes(affine), patch["ignore"].cubes(affine))
-            for patch, affine in placed
-        ],
+        truths=[_truth(patch, affine) for patch, affine in placed],
         draws=[patch["draw"] for patch in patches],
     )
+
+
+def _truth(patch: Item, affine: Array) -> PatchTruth:
+    """A weakly labelled patch also has ``unknown_z_mm``: ranges of height from which no negative may come."""
+    nodules, ranges = patch["nodules"], patch.get("unknown_z_mm")
+    return PatchTruth(
+        shape=tuple(patch["image"].shape[1:]),
+        nodules=nodules.cubes(affine),
+        ignore=patch["ignore"].cubes(affine),
+        weights=nodules.score,
+        learn_boxes=patch.get("learn_boxes", True),
+        unknown=None if ranges is None else partial(_within_heights, affine, ranges),
+    )
+
+
+def _within_heights(affine: Array, ranges_mm: Array, indices: Array) -> Array:
+    z = lps_from_indices(affine, indices)[:, 2:]
+    return ((z >= ranges_mm[:, 0]) & (z <= ranges_mm[:, 1])).any(axis=1)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import InputError
-from ..io import find_scans
-from ..io.datalists import DataList, Item, read_datalist
+from ..io import choose_series, find_scans
+from ..io.datalists import DataList, Item, identities, read_datalist
+from ..labels import labelled_items
 from ..phantoms import phantom_datalist
 
 logger = logging.getLogger(__name__)
@@ -14,23 +15,50 @@ logger = logging.getLogger(__name__)
 DEFAULT_LIST = "datalist.json"
 
 
-def training_data(data_list_file_path: str | None, dataset_dir: str | None, output_dir: str) -> DataList:
-    """The user's data list. Phantoms stand in only when neither a list nor a folder is given."""
-    if data_list_file_path is None and dataset_dir is None:
+def training_data(
+    data_list_file_path: str | None,
+    dataset_dir: str | None,
+    output_dir: str,
+    weak_list_file_path: str | None = None,
+    takes_weak_labels: bool = False,
+) -> DataList:
+    """The user's data lists. Phantoms stand in only when neither a list nor a folder is given."""
+    lists = [_path(name) for name in (data_list_file_path, weak_list_file_path) if name is not None]
+    folder = None if dataset_dir is None else _path(dataset_dir)
+    if not lists and folder is None:
         logger.warning(
             "No data was given, so this run uses generated chest PHANTOMS. It shows that the workflow runs; "
             "its weights and scores say nothing about real scans. For real data, pass --data_list_file_path."
         )
-        return phantom_datalist(Path(str(output_dir)).expanduser() / "phantoms")
-    folder = None if dataset_dir is None else Path(str(dataset_dir)).expanduser()
-    if data_list_file_path is not None:
-        return read_datalist(str(data_list_file_path), folder)
-    if folder is None or not (folder / DEFAULT_LIST).is_file():
-        raise InputError(
-            f"{folder} holds no {DEFAULT_LIST}. Make a data list with `nodules prepare`, "
-            "and pass it as --data_list_file_path"
-        )
-    return read_datalist(folder / DEFAULT_LIST)
+        return phantom_datalist(_path(output_dir) / "phantoms")
+    if folder is not None and data_list_file_path is None and (not lists or (folder / DEFAULT_LIST).is_file()):
+        if not (folder / DEFAULT_LIST).is_file():
+            raise InputError(
+                f"{folder} holds no {DEFAULT_LIST}. Make a data list with `nodules prepare`, "
+                "and pass it as --data_list_file_path"
+            )
+        lists.append(folder / DEFAULT_LIST)
+
+    parts = [read_datalist(path, folder) for path in dict.fromkeys(lists)]
+    training, validation, weak = ([item for part in parts for item in vars(part)[name]] for name in vars(parts[0]))
+    if weak and not takes_weak_labels:
+        raise InputError("The list holds weak labels, which only weak_em_nodule_detection learns from")
+    held_out = {key for item in validation for key in identities(item)}
+    usable = [item for item in weak if held_out.isdisjoint(identities(item))]
+    if len(usable) < len(weak):
+        logger.warning("Left out %d weak scans of validation patients.", len(weak) - len(usable))
+    return DataList(training, validation, usable)
+
+
+def _path(name: object) -> Path:
+    """The command line turns a name such as 2024 into a number."""
+    return Path(str(name)).expanduser()
+
+
+def held_out_items(validation: Sequence[Item], list_file_path: str | None) -> list[Item]:
+    """The scans whose patients may give no graft: the validation scans, and all of a further list, such as a test fold."""
+    other = DataList() if list_file_path is None else read_datalist(_path(list_file_path))
+    return [*validation, *other.training, *other.validation]
 
 
 def evaluation_items(data: DataList) -> list[Item]:
@@ -39,10 +67,23 @@ def evaluation_items(data: DataList) -> list[Item]:
     return data.validation
 
 
-def inference_items(dataset_dir: str | Sequence[str] | None) -> list[Item]:
-    """An item for each volume file and DICOM series in one input or several."""
+def inference_items(
+    dataset_dir: str | Sequence[str] | None,
+    series: str | Sequence[str] | None = None,
+    annotations: str | None = None,
+    excluded: str | None = None,
+    partial: bool = False,
+) -> list[Item]:
+    """An item for each volume file and DICOM series in the inputs; with ``annotations``, labelled ones."""
     if dataset_dir is None:
         raise InputError("Say what to search with --dataset_dir: a volume file, a DICOM folder or a tree of them")
-    inputs = dataset_dir if isinstance(dataset_dir, list | tuple) else [dataset_dir]
-    sources = find_scans(map(str, inputs))
-    return [{"image": source, "seriesuid": source.seriesuid} for source in sources]
+    sources = choose_series(find_scans(_texts(dataset_dir)), _texts(series))
+    labels: dict[str, Item] = {}
+    if annotations is not None:
+        labelled = labelled_items(sources, _path(annotations), None if excluded is None else _path(excluded), partial)
+        labels = {item["seriesuid"]: item for item in labelled}
+    return [{**labels.get(source.seriesuid, {}), "image": source, "seriesuid": source.seriesuid} for source in sources]
+
+
+def _texts(value: object) -> list[str]:
+    return [] if value is None else list(map(str, value if isinstance(value, list | tuple) else [value]))

@@ -1,9 +1,11 @@
 """Detection on whole scans as an Ignite engine, and LUNA16's score as its metric."""
 
+import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,68 +15,85 @@ from monai.data import Dataset
 from monai.engines import Evaluator
 
 from ..detection import Detector
-from ..errors import ScanError, first_cause
+from ..errors import InputError, ScanError, first_cause
 from ..geometry import Nodules
 from ..io import ScanSource
 from ..io.datalists import Item, item_id, item_nodules
+from ..io.finding import find_one_scan
 from ..metrics import Froc, ScanHits, match_marks
-from ..outputs.results import ScanResult
 from ..transforms.images import as_scan
+from .describing import Searched
 
-NO_LUNGS = "no lungs were recognised, so the whole volume was searched"
+logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass
 class ScanLoader:
-    """Loads one scan ahead, in a thread. One that cannot be read comes with an ``error`` and stops nothing."""
+    """Loads one scan ahead, in a thread. One that cannot be read comes with an ``error`` and stops nothing.
+
+    Where ``recall`` knows an item's detections from an interrupted run, its scan is not read again.
+    """
 
     dataset: Dataset
+    recall: Callable[[Item], Nodules | None] | None = None
 
     def __len__(self) -> int:
         return len(self.dataset)
 
     def __iter__(self) -> Iterator[Item]:
         with ThreadPoolExecutor(1) as reader:
-            coming = reader.submit(self._load, 0) if len(self) else None
-            for index in range(1, len(self) + 1):
-                assert coming is not None
-                item = coming.result()
-                coming = reader.submit(self._load, index) if index < len(self) else None
+            coming = [reader.submit(self._load, item) for item in self.dataset.data[:1]]
+            for place in range(1, len(self) + 1):
+                item = coming.pop().result()
+                coming += [reader.submit(self._load, item) for item in self.dataset.data[place : place + 1]]
                 yield item
 
-    def _load(self, index: int) -> Item:
-        item = self.dataset.data[index]
-        named = {"id": item_id(item), "source": item["image"]}
+    def _load(self, item: Item) -> Item:
+        item = {**item, "source": _source_of(item)}
+        if self.recall and (found := self.recall(item)) is not None:
+            return {**item, "recalled": found}
         try:
-            return {**self.dataset[index], **named}
+            return self.dataset.transform({**item, "image": item["source"]})
         except (RuntimeError, ScanError) as error:
-            if (cause := first_cause(error, ScanError)) is None:
+            if not isinstance(cause := first_cause(error, ScanError), ScanError):
                 raise
-            return {**item, **named, "error": str(cause)}
+            return {**item, "error": cause.cause}
+
+
+def _source_of(item: Item) -> ScanSource:
+    if isinstance(item["image"], ScanSource):
+        return item["image"]
+    try:
+        return replace(find_one_scan(item["image"], item.get("seriesuid")), seriesuid=item_id(item))
+    except ScanError as error:
+        return ScanSource(item_id(item), Path(item["image"]), fault=error.cause)
 
 
 @dataclass(frozen=True)
 class ScanInferer:
-    """Runs the detector on one loaded item."""
+    """Runs the detector on one loaded item. Whatever goes wrong with that scan alone is its result."""
 
     detector: Detector
 
-    def __call__(self, item: Item) -> ScanResult:
+    def __call__(self, item: Item) -> Searched:
         source = item["source"]
-        path = str(source.path if isinstance(source, ScanSource) else source)
-        if isinstance(source, ScanSource) and source.skipped:
-            return ScanResult(item["id"], "skipped", source.skipped, path, Nodules.of())
-        if "error" in item:
-            return ScanResult(item["id"], "failed", item["error"], path, Nodules.of())
-        scan = as_scan(item["image"])
-        lungs = self.detector.find_lungs(scan)
-        return ScanResult(item["id"], "ok", "" if lungs.found else NO_LUNGS, path, self.detector.detect(scan, lungs))
+        if "recalled" in item or "error" in item:
+            return Searched(source, item.get("recalled", Nodules.of()), message=item.get("error", ""))
+        try:
+            scan = as_scan(item["image"])
+            lungs = self.detector.find_lungs(scan)
+            return Searched(source, self.detector.detect(scan, lungs), scan, lungs)
+        except InputError:
+            raise  # A wrong setting would fail every scan.
+        except Exception as error:
+            logger.debug("Detection failed", exc_info=True)
+            return Searched(source, Nodules.of(), message=f"detection failed: {type(error).__name__}: {error}")
 
 
 class ScanEvaluator(Evaluator):
-    """Each iteration's output is one scan's ``result``, beside its ``nodules`` and what to ``ignore``.
+    """Each iteration's output is one scan's ``searched``, beside its ``nodules`` and what to ``ignore``.
 
-    With ``stop_on_failure`` an unreadable scan is an error, as it must be where a score picks weights.
+    With ``stop_on_failure`` a failed scan is an error, as it must be where a score picks weights.
     """
 
     def __init__(
@@ -92,14 +111,10 @@ class ScanEvaluator(Evaluator):
         self.inferer, self.stop_on_failure = inferer, stop_on_failure
 
     def _iteration(self, engine: Engine, item: Item) -> dict[str, Any]:
-        result = self.inferer(item)
-        if self.stop_on_failure and result.status == "failed":
-            raise ScanError(result.message)
-        return {
-            "result": result,
-            "nodules": item_nodules(item, "box"),
-            "ignore": item_nodules(item, "ignore"),
-        }
+        searched = self.inferer(item)
+        if self.stop_on_failure and searched.message:
+            raise ScanError(searched.message, searched.source.path)
+        return {"searched": searched, "nodules": item_nodules(item, "box"), "ignore": item_nodules(item, "ignore")}
 
 
 class CPM(Metric):
@@ -109,7 +124,7 @@ class CPM(Metric):
         self.scans: list[ScanHits] = []
 
     def update(self, output: Mapping[str, Any]) -> None:
-        self.scans.append(match_marks(output["result"].nodules, output["nodules"], output["ignore"]))
+        self.scans.append(match_marks(output["searched"].found, output["nodules"], output["ignore"]))
 
     def iteration_completed(self, engine: Engine) -> None:
         self.update(engine.state.output)

@@ -1,62 +1,122 @@
-"""Handlers that save an evaluator's results."""
+"""The handler that saves an evaluator's results."""
 
+import json
 import logging
+import warnings
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from ignite.engine import Engine, Events
 from tqdm import tqdm
 
+from ..detection import Detector
 from ..errors import ScanError
-from ..metrics import Froc
-from ..outputs.results import ScanResult, describe_result, write_results
+from ..geometry import Nodules
+from ..io.datalists import Item
+from ..io.dicom_headers import Frame
+from ..io.ids import file_name
+from ..io.sources import file_stamps
+from ..metrics import Froc, ScanHits, match_marks
+from ..outputs.batch import Batch
+from ..outputs.markups import write_markups
+from ..outputs.report import write_report
+from ..outputs.results import ScanResult, as_nodules, describe_result, write_tables
 from ..outputs.scores import describe_score, write_score
-from .evaluation import CPM
+from ..outputs.structured_report import write_structured_report
+from .describing import Describe
+from .runs import describe as describe_settings
 
 logger = logging.getLogger(__name__)
 
 
-class WriteDetections:
-    """Writes ``detections.csv`` and ``scans.csv``, and only then raises if a scan failed.
+class WriteResults:
+    """Writes the tables, the report, Slicer markups and DICOM SR, and for labelled items the FROC.
 
-    Findings from ``display_threshold`` up are also logged; the files hold all of them.
+    Each scan's result is kept as it comes, so an interrupted batch goes on where it stopped. A failed
+    scan raises an error only after everything is written.
     """
 
-    def __init__(self, output_dir: str | Path, display_threshold: float = 0.5) -> None:
-        self.folder, self.display_threshold = Path(str(output_dir)).expanduser(), display_threshold
-        self.results: list[ScanResult] = []
+    def __init__(self, output_dir: str | Path, detector: Detector, describe: Describe, dicom_sr: bool = True) -> None:
+        self.folder, self.detector = Path(str(output_dir)).expanduser(), detector
+        self.describe, self.dicom_sr = describe, dicom_sr
 
     def attach(self, engine: Engine) -> None:
         engine.add_event_handler(Events.STARTED, self._start)
-        engine.add_event_handler(Events.ITERATION_COMPLETED, self._collect)
-        engine.add_event_handler(Events.COMPLETED, self._write)
+        engine.add_event_handler(Events.ITERATION_COMPLETED, self._keep)
+        engine.add_event_handler(Events.COMPLETED, self._publish)
+        engine.add_event_handler(Events.EXCEPTION_RAISED, self._stop)
 
     def _start(self, engine: Engine) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)  # A bad folder should fail before the work.
-        self.results = []
+        settings = describe_settings([vars(self.detector), self.detector.network, self.describe, self.dicom_sr])
+        self._batch = Batch(self.folder, json.dumps(settings))
+        self._hits: list[ScanHits] = []
+        self._statuses: Counter[str] = Counter()
+        self._bar = tqdm(desc="Searching", total=engine.state.epoch_length, unit="scan", leave=False, disable=None)
 
-    def _collect(self, engine: Engine) -> None:
-        self.results.append(engine.state.output["result"])
-        place = f"[{len(self.results)}/{engine.state.epoch_length}]"
-        tqdm.write(f"{place} {describe_result(self.results[-1], self.display_threshold)}")
+    def _place(self, item: Item) -> Path:
+        return self._batch.place(
+            item["source"], file_stamps(item["source"].files()), item.get("box"), item.get("ignore")
+        )
 
-    def _write(self, engine: Engine) -> None:
-        write_results(self.folder, self.results)
-        logger.info("Wrote detections.csv and scans.csv in %s", self.folder)
-        statuses = [result.status for result in self.results]
-        if "failed" in statuses:
-            raise ScanError(f"{statuses.count('failed')} of {len(statuses)} scans failed; see {self.folder}/scans.csv")
-        if "ok" not in statuses:
-            raise ScanError(f"The input holds no CT volume; see {self.folder}/scans.csv")
+    def recall(self, item: Item) -> Nodules | None:
+        earlier = self._batch.finished(self._place(item))
+        return earlier.nodules if earlier else None
 
+    def _keep(self, engine: Engine) -> None:
+        item, output = engine.state.batch, engine.state.output
+        searched, place = output["searched"], self._place(item)
+        truth = (output["nodules"], output["ignore"]) if "box" in item else None
+        result = self._batch.finished(place) if "recalled" in item else None
+        if result is None:
+            frames = [copies[0] for copies in searched.source.frames()] if searched.scan else []
+            result = self._with_own_files(place, self.describe(searched, frames, truth), frames)
+        self._batch.add(place, result)
+        self._statuses[result.status] += 1
+        if truth is not None:
+            self._hits.append(match_marks(result.nodules, *truth))
+        text = describe_result(result, self.describe.display_threshold)
+        remark = "(from the interrupted run) " * ("recalled" in item)
+        tqdm.write(f"[{self._statuses.total()}/{engine.state.epoch_length}] {remark}{text}")
+        if result.status == "failed":
+            tqdm.write(f"    in {str(searched.source.path)!r}")
+        self._bar.update()
 
-class WriteScore:
-    """Writes the metric's ``froc.json`` and ``froc.png``."""
+    def _with_own_files(self, place: Path, result: ScanResult, frames: list[Frame]) -> ScanResult:
+        if result.status != "ok":
+            return result
+        shown = result.shown(threshold := self.describe.display_threshold)
+        lobes = [f"likely {one.estimated_lobe} (estimate)" for one in shown if one.estimated_lobe]
+        write_markups(place / "markups", result.seriesuid, as_nodules(shown), "score", lobes)
+        if frames and self.dicom_sr:
+            try:
+                with warnings.catch_warnings(action="ignore"):  # highdicom's warnings quote the patient's name.
+                    write_structured_report(
+                        place / "sr" / f"{file_name(result.seriesuid)}.dcm", frames, shown, threshold
+                    )
+            except (AttributeError, KeyError, TypeError, ValueError) as error:
+                logger.debug("No SR", exc_info=True)
+                note = f"no DICOM SR was written: its headers lack or misstate what one needs ({type(error).__name__})"
+                return replace(result, message="; ".join(filter(None, [result.message, note])))
+        return result
 
-    def __init__(self, metric: CPM, output_dir: str | Path) -> None:
-        self.metric, self.folder = metric, Path(str(output_dir)).expanduser()
+    def _publish(self) -> None:
+        self._bar.close()
+        staged = self._batch.staging()
+        write_tables(staged, self._batch)
+        score = write_score(staged, Froc(self._hits)) if self._hits else None
+        write_report(staged, self._batch, self.describe.display_threshold, score)
+        self._batch.publish()
+        if score:
+            logger.info("%s", describe_score(score))
+        logger.info("Wrote detections.csv, scans.csv and more in %s; open report.html there.", self.folder)
+        if failed := self._statuses["failed"]:
+            raise ScanError(f"{failed} of {self._statuses.total()} scans failed; see {self.folder / 'scans.csv'}")
+        if not self._statuses["ok"]:
+            raise ScanError(f"The input holds no CT volume; see {self.folder / 'scans.csv'}")
 
-    def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.EPOCH_COMPLETED, self._write)
-
-    def _write(self, engine: Engine) -> None:
-        logger.info("%s", describe_score(write_score(self.folder, Froc(self.metric.scans))))
+    def _stop(self, engine: Engine, error: BaseException) -> None:
+        if hasattr(self, "_batch"):
+            self._bar.close()
+            self._batch.close()
+        raise error

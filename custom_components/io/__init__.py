@@ -1,7 +1,9 @@
 """Scans, annotation tables and data lists."""
 
 from ..errors import ScanError
+from .choosing import choose_series
+from .finding import find_scans, read_scan
 from .scan import Scan
-from .sources import ScanSource, find_scans, read_scan
+from .sources import ScanSource
 
-__all__ = ["Scan", "ScanError", "ScanSource", "find_scans", "read_scan"]
+__all__ = ["Scan", "ScanError", "ScanSource", "choose_series", "find_scans", "read_scan"]

@@ -7,19 +7,29 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry import Array, Nodules
-from .tables import Table, as_text, read_table, read_text
+from .ids import ID_ALIASES
+from .tables import Table, as_text, has_column, read_table, readings
 
 POSITION_COLUMNS = ("coordX", "coordY", "coordZ")
+PIXEL_COLUMNS = ("column", "row", "instance_number")
+ALIASES = {
+    "seriesuid": ID_ALIASES,
+    **{f"coord{axis}": (f"{axis} mm", f"coord {axis} mm", f"{axis} lps", f"center {axis}", axis) for axis in "XYZ"},
+    "diameter_mm": ("diameter", "size mm", "size", "diam mm", "diam"),
+    "probability": ("score",),
+    "column": ("col", "pixel column", "pixel x", "x px"),
+    "row": ("pixel row", "pixel y", "y px"),
+    "instance_number": ("instance", "image number", "slice number", "slice", "image"),
+}
 UNSIZED_FINDING_MM = 10.0  # LUNA16's: what a negative diameter among the excluded findings stands for
+MAX_DIAMETER_MM = 300.0  # ours
 STATUSES = ("ok", "failed", "skipped")
 
 
 def read_annotations(path: Path) -> dict[str, Nodules]:
     """Labelled nodules by scan."""
     table = _located_table(path, "diameter_mm")
-    diameters = table.numbers("diameter_mm")
-    table.require(diameters > 0, "diameter_mm", "positive")
-    return _by_scan(table, diameters, 1.0)
+    return by_scan(table, positions(table), nodule_diameters(table))
 
 
 def read_excluded(path: Path | None) -> dict[str, Nodules]:
@@ -28,46 +38,58 @@ def read_excluded(path: Path | None) -> dict[str, Nodules]:
         return {}
     table = _located_table(path, "diameter_mm")
     diameters = table.numbers("diameter_mm")
-    return _by_scan(table, np.where(diameters < 0, UNSIZED_FINDING_MM, diameters), 1.0)
+    return by_scan(table, positions(table), np.where(diameters <= 0, UNSIZED_FINDING_MM, diameters))
 
 
 def read_detections(path: Path) -> dict[str, Nodules]:
     """Scored marks by scan. LUNA16's submissions give no diameters, which are then 0."""
     table = _located_table(path, "probability")
-    diameters = table.numbers("diameter_mm") if table.has("diameter_mm") else 0.0
-    return _by_scan(table, diameters, table.numbers("probability"))
+    diameters = np.nan_to_num(table.optional_numbers("diameter_mm")) if table.has("diameter_mm") else 0.0
+    return by_scan(table, positions(table), diameters, table.numbers("probability"))
 
 
 def read_scan_list(path: Path) -> list[str]:
-    """The ids in LUNA16's bare list, or in a table with a ``seriesuid`` column, less those skipped."""
-    text = read_text(path)
-    if "seriesuid" in text.lower().replace("_", "").replace(" ", ""):
-        table = read_table(path, ["seriesuid"])
-        ids = _ids(table)
+    """The ids in LUNA16's bare list, or in a table with an id column, less those skipped."""
+    if has_column(path, "seriesuid", ALIASES):
+        table = read_table(path, ["seriesuid"], ALIASES)
+        ids = table.ids()
         if table.has("status"):
             statuses = np.char.lower(np.array(table.texts("status"), dtype=str))
             table.require(np.isin(statuses, STATUSES), "status", f"one of {', '.join(STATUSES)}")
             ids = [name for name, status in zip(ids, statuses, strict=True) if status != "skipped"]
     else:
-        ids = [as_text(name) for line in text.splitlines() if (name := line.strip(' \t,;"\xa0'))]
+        ids = _bare_ids(path)
     if not ids:
         raise InputError(f"{path} lists no scans to score")
     return list(dict.fromkeys(ids))
 
 
-def _located_table(path: Path, column: str) -> Table:
-    return read_table(path, ["seriesuid", *POSITION_COLUMNS, column])
-
-
-def _ids(table: Table) -> list[str]:
-    ids = table.texts("seriesuid")
-    table.require(np.array([bool(name) for name in ids], dtype=bool), "seriesuid", "a scan's id")
+def _bare_ids(path: Path) -> list[str]:
+    """With no header, a title or a second column would pass for a scan and lower the false-positive rate."""
+    ids = []
+    for line, cells in next(readings(path))[0]:
+        if len(words := " ".join(cells).replace(";", " ").split()) > 1:
+            raise InputError(f"{path.name}, line {line}: give one id a line, or a header with seriesuid")
+        ids += map(as_text, words)
     return ids
 
 
-def _by_scan(table: Table, diameters: Array | float, scores: Array | float) -> dict[str, Nodules]:
-    nodules = Nodules.of(np.column_stack([table.numbers(name) for name in POSITION_COLUMNS]), diameters, scores)
-    rows = defaultdict(list)
-    for row, name in enumerate(_ids(table)):
+def _located_table(path: Path, column: str) -> Table:
+    return read_table(path, ["seriesuid", *POSITION_COLUMNS, column], ALIASES)
+
+
+def positions(table: Table) -> Array:
+    return np.column_stack([table.numbers(name) for name in POSITION_COLUMNS])
+
+
+def nodule_diameters(table: Table) -> Array:
+    diameters = table.numbers("diameter_mm")
+    table.require((diameters > 0) & (diameters < MAX_DIAMETER_MM), "diameter_mm", "a nodule's diameter in mm")
+    return diameters
+
+
+def by_scan(table: Table, centers: Array, diameters: Array | float, scores: Array | float = 1.0) -> dict[str, Nodules]:
+    nodules, rows = Nodules.of(centers, diameters, scores), defaultdict(list)
+    for row, name in enumerate(table.ids()):
         rows[name].append(row)
     return {name: nodules[chosen] for name, chosen in rows.items()}

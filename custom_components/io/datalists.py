@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,18 +21,23 @@ Item = dict[str, Any]
 
 @dataclass(frozen=True)
 class DataList:
-    training: list[Item]
-    validation: list[Item]
+    """In a file, the ``weak`` items are the ``training`` items that have ``weak_labels`` and no boxes."""
+
+    training: list[Item] = field(default_factory=list)
+    validation: list[Item] = field(default_factory=list)
+    weak: list[Item] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        trained_on = {key for item in self.training for key in _identities(item)}
-        if shared := trained_on & {key for item in self.validation for key in _identities(item)}:
+        trained_on = {key for item in self.training + self.weak for key in identities(item)}
+        if shared := trained_on & {key for item in self.validation for key in identities(item)}:
             raise InputError(f"The {min(shared)} is in both training and validation")
 
 
-def _identities(item: Item) -> list[str]:
+def identities(item: Item) -> list[str]:
+    """What two items share if they show one patient."""
     scan = f"scan {item.get('seriesuid') or Path(item['image']).resolve()}"
-    return [scan, f"patient {item['patient']}"] if item.get("patient") else [scan]
+    file = [f"file {Path(item['image']).resolve()}"] if volume_id(Path(item["image"])) else []
+    return [scan, *file, *([f"patient {item['patient']}"] if item.get("patient") else [])]
 
 
 def item_id(item: Mapping[str, Any]) -> str:
@@ -51,15 +56,14 @@ def item_nodules(item: Mapping[str, Any], key: str) -> Nodules:
     raise InputError(f"{item['image']}: {key!r} must be rows of x, y, z and three positive sizes, not {rows}")
 
 
+def scan_item(source: ScanSource) -> Item:
+    patient = {"patient": source.facts.patient} if source.facts.patient else {}
+    return {"image": str(source.path.absolute()), "seriesuid": source.seriesuid, **patient}
+
+
 def labelled_item(source: ScanSource, nodules: Nodules, ignore: Nodules) -> Item:
-    return {
-        "image": str(source.path.absolute()),
-        "seriesuid": source.seriesuid,
-        **({"patient": source.patient} if source.patient else {}),
-        "box": nodules.boxes().tolist(),
-        "label": [0] * len(nodules),
-        "ignore": ignore.boxes().tolist(),
-    }
+    labels = {"box": nodules.boxes().tolist(), "label": [0] * len(nodules), "ignore": ignore.boxes().tolist()}
+    return {**scan_item(source), **labels}
 
 
 def read_datalist(path: PathLike, dataset_dir: PathLike | None = None) -> DataList:
@@ -74,9 +78,9 @@ def read_datalist(path: PathLike, dataset_dir: PathLike | None = None) -> DataLi
     root = Path(dataset_dir).expanduser() if dataset_dir else path.parent
 
     def section(name: str) -> list[Item]:
-        items = []
+        items, labelled = [], {"box", "weak_labels"} if name == "training" else {"box"}
         for number, item in enumerate(content.get(name, []), start=1):
-            if not isinstance(item, dict) or not isinstance(item.get("image"), str) or "box" not in item:
+            if not isinstance(item, dict) or not isinstance(item.get("image"), str) or not labelled & item.keys():
                 raise InputError(f"{path}: {name} item {number} needs 'image' and 'box' ([] for no nodules)")
             image = (root / item["image"]).resolve()
             if not image.exists():
@@ -85,7 +89,10 @@ def read_datalist(path: PathLike, dataset_dir: PathLike | None = None) -> DataLi
             items.append({**item, "image": str(image)})
         return items
 
-    return DataList(section("training"), section("validation"))
+    training = section("training")
+    weak = [item for item in training if item.get("weak_labels") and not item.get("box")]
+    boxed = [item for item in training if item.get("box") or ("box" in item and not item.get("weak_labels"))]
+    return DataList(boxed, section("validation"), weak)
 
 
 def write_datalist(path: Path, data: DataList) -> None:
@@ -93,7 +100,7 @@ def write_datalist(path: Path, data: DataList) -> None:
     folder = path.resolve().parent
     content = {
         name: [{**item, "image": os.path.relpath(Path(item["image"]).resolve(), folder)} for item in items]
-        for name, items in vars(data).items()
+        for name, items in (("training", data.training + data.weak), ("validation", data.validation))
     }
     with written_whole(path) as draft:
         draft.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")

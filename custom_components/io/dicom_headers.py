@@ -1,24 +1,73 @@
-"""Telling DICOM files from others, and which series each belongs to, without reading pixels."""
+"""Telling DICOM files from others, and what their headers say, without reading pixels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..errors import ScanError
+import numpy as np
 
-_TAGS = ["SOPClassUID", "SeriesInstanceUID", "PatientID", "Modality", "ImageType", "NumberOfFrames"]
+from ..errors import ScanError
+from ..geometry import Array
+
 # CT Image, Enhanced CT Image and Legacy Converted Enhanced CT Image Storage
 _CT_CLASSES = {f"1.2.840.10008.5.1.4.1.1.2{ending}" for ending in ("", ".1", ".2")}
 _DIRECTORY_CLASS = "1.2.840.10008.1.3.10"
+_PROJECTIONS = {"MIP", "MINIP", "MIN IP", "MAXIP", "PJN", "VRT", "VOLREN"}
+_PLACE = "patient coordinates"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Frame:
+    """One image of a series, and where it lies."""
+
+    path: Path
+    index: int  # within its file
+    number: int | None  # as a radiologist cites it: the InstanceNumber, or the frame's number from 1
+    shape: tuple[int, int]  # columns and rows
+    position_lps_mm: Array  # the centre of the first pixel
+    steps_lps_mm: Array  # (2, 3): to the next column, and to the next row
+    thickness_mm: float  # 0 where it is not stated
+
+    def point_lps_mm(self, column: float, row: float) -> Array:
+        return self.position_lps_mm + np.array([column, row]) @ self.steps_lps_mm
+
+    @property
+    def center_lps_mm(self) -> Array:
+        return self.point_lps_mm((self.shape[0] - 1) / 2, (self.shape[1] - 1) / 2)
+
+    @property
+    def normal(self) -> Array:
+        normal = np.cross(*self.steps_lps_mm)
+        return normal / np.linalg.norm(normal)
+
+
+def nearest_frame(frames: Sequence[Frame], point_lps_mm: Array | list[float]) -> Frame:
+    """Of parallel frames, the one whose plane passes closest to the point."""
+    positions = np.array([frame.position_lps_mm for frame in frames])
+    return frames[int(np.abs((positions - point_lps_mm) @ frames[0].normal).argmin())]
+
+
+@dataclass(frozen=True)
+class SeriesFacts:
+    """What identifies a series. It holds no name and no birth date."""
+
+    uid: str = ""
+    number: int | None = None
+    patient: str = ""
+    study: str = ""
+    study_date: str = ""
+    frame_of_reference: str = ""
 
 
 @dataclass(frozen=True)
 class DicomFile:
     path: Path
-    series: str
-    patient: str
-    frames: int
-    unusable: str  # why it is no slice of a CT volume; empty if it is one
+    series: SeriesFacts
+    frames: list[Frame]
+    acquired_s: float | None  # the time of day
+    unusable: str = ""  # why it is no slice of a CT volume
+    fault: str = ""  # why it is one, but cannot be placed
 
 
 def open_dicom(path: Path, **options: Any) -> Any:
@@ -38,26 +87,92 @@ def read_header(path: Path) -> DicomFile | None:
     try:
         with path.open("rb") as stream:
             start = stream.read(132)
-        if start[128:] != b"DICM" and start[:3] not in (b"\x08\0\0", b"\x08\0\x05", b"\x08\0\x08"):
-            if path.suffix.lower() == ".dcm":
+        bare = start[:2] in (b"\x02\0", b"\x08\0") and start[3:4] == b"\0" and start[2] <= 0x18
+        if start[128:] != b"DICM" and not bare:
+            if path.suffix.lower() in (".dcm", ".ima"):
                 raise ValueError("it does not begin as DICOM does")
             return None
-        header = open_dicom(path, stop_before_pixels=True, specific_tags=_TAGS)
+        header = open_dicom(path, stop_before_pixels=True)
         if header.file_meta.get("MediaStorageSOPClassUID") == _DIRECTORY_CLASS:
             return None
         if not header.get("SeriesInstanceUID"):
             raise ValueError("it has no SeriesInstanceUID")
-        series, patient = str(header.SeriesInstanceUID), str(header.get("PatientID") or "")
-        return DicomFile(path, series, patient, int(header.get("NumberOfFrames") or 1), _why_unusable(header))
+        return _described(path, header)
+    except OSError as error:
+        raise ScanError(f"{path.name} is damaged or cannot be opened: {error.strerror or 'it ends early'}") from error
     except Exception as error:  # A damaged file can make pydicom raise almost anything.
-        raise ScanError(f"{path.name} is damaged or cannot be opened: {error}") from error
+        raise ScanError(f"{path.name} is damaged: {error}") from error
+
+
+def _described(path: Path, header: Any) -> DicomFile:
+    texts = (header.get(name) or "" for name in ("PatientID", "StudyInstanceUID", "StudyDate", "FrameOfReferenceUID"))
+    series = SeriesFacts(str(header.SeriesInstanceUID), _whole(header.get("SeriesNumber")), *map(str, texts))
+    clock = str(header.get("AcquisitionTime") or "").replace(":", "")[:6]
+    acquired = (
+        int(clock[:2]) * 3600 + int(clock[2:4]) * 60 + int(clock[4:]) if len(clock) == 6 and clock.isdigit() else None
+    )
+    if unusable := _why_unusable(header):
+        return DicomFile(path, series, [], acquired, unusable=unusable)
+    try:
+        count = _whole(header.get("NumberOfFrames")) or 1
+        if count > max(len(header.get("PerFrameFunctionalGroupsSequence", [])), 1):
+            raise ScanError(f"{path.name} gives no position for each of its {count} frames, so {_PLACE} are unknown")
+        return DicomFile(path, series, [_frame(path, header, index, count) for index in range(count)], acquired)
+    except ScanError as error:
+        return DicomFile(path, series, [], acquired, fault=str(error))
+
+
+def _whole(value: Any) -> int | None:
+    return int(value) if isinstance(value, int) else None
 
 
 def _why_unusable(header: Any) -> str:
-    if header.get("Modality") != "CT":
-        return f"its modality is {header.get('Modality') or 'not stated'}, not CT"
-    if "LOCALIZER" in (header.get("ImageType") or ()):
+    modality, kind = header.get("Modality"), header.get("SOPClassUID")
+    image_type = set(np.atleast_1d(header.get("ImageType") or "").tolist())
+    if modality != "CT" and (modality or kind not in _CT_CLASSES):
+        return f"its modality is {modality or 'not stated'}, not CT"
+    if "LOCALIZER" in image_type:
         return "it is a localizer"
-    if header.get("SOPClassUID") not in _CT_CLASSES:
+    if image_type & _PROJECTIONS:
+        return "it is a projection, such as a MIP, not a stack of slices"
+    if kind and kind not in _CT_CLASSES:
         return "it is a screen capture or a report, not a CT image"
     return ""
+
+
+def frame_numbers(dataset: Any, index: int, group: str, keyword: str) -> Array:
+    """A frame's own value, or else the shared one, or else the file's. Empty if none is valid."""
+    groups = [
+        *dataset.get("PerFrameFunctionalGroupsSequence", [])[index : index + 1],
+        *dataset.get("SharedFunctionalGroupsSequence", []),
+    ]
+    for holder in [*(item[group][0] for item in groups if item.get(group)), dataset]:
+        try:
+            values = np.array(holder.get(keyword), dtype=float).ravel()
+        except (TypeError, ValueError):
+            continue
+        if np.isfinite(values).all():
+            return values
+    return np.empty(0)
+
+
+def _frame(path: Path, header: Any, index: int, count: int) -> Frame:
+    def numbers(group: str, keyword: str, length: int) -> Array:
+        if len(values := frame_numbers(header, index, group, keyword)) != length:
+            raise ScanError(f"{path.name} has no valid {keyword}, so {_PLACE} are unknown")
+        return values
+
+    position = numbers("PlanePositionSequence", "ImagePositionPatient", 3)
+    directions = numbers("PlaneOrientationSequence", "ImageOrientationPatient", 6).reshape(2, 3)
+    if np.abs(directions @ directions.T - np.eye(2)).max() > 0.01:
+        raise ScanError(f"the ImageOrientationPatient of {path.name} is not two perpendicular unit vectors")
+    spacing = numbers("PixelMeasuresSequence", "PixelSpacing", 2)  # between rows, then between columns
+    if spacing.min() <= 0:
+        raise ScanError(f"the PixelSpacing of {path.name} is not positive")
+    if not (header.get("Columns") and header.get("Rows")):
+        raise ScanError(f"{path.name} does not give its Rows and Columns; it may be cut short")
+    thickness = float(frame_numbers(header, index, "PixelMeasuresSequence", "SliceThickness").max(initial=0))
+    number = index + 1 if count > 1 else _whole(header.get("InstanceNumber"))
+    return Frame(
+        path, index, number, (header.Columns, header.Rows), position, directions * spacing[::-1, None], thickness
+    )

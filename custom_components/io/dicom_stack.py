@@ -1,4 +1,4 @@
-"""Planes to a volume. Only their positions decide order and spacing; other tags often mislead."""
+"""Frames to a volume. Only their positions decide order and spacing; other tags often mislead."""
 
 from collections.abc import Sequence
 
@@ -7,71 +7,93 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..errors import ScanError
 from ..geometry import Array
-from .dicom_planes import Plane
+from .dicom_headers import Frame
+from .dicom_pixels import read_pixels
+from .scan import require_within_limits
 
 # All ours.
 SAME_POSITION_MM = 0.02
 ROUNDING_MM = 0.1  # positions that stray no further from an even stack were only rounded
 MISSING_GAP_RATIO = 1.5  # a gap this much wider than those round it has lost a slice
+STRAY_SHARE = 0.1  # frames of another orientation are reference images, up to this share of the series
 
 
-def stack_planes(planes: Sequence[Plane]) -> tuple[Array, Array]:
-    """HU ``[column, row, slice]`` and the affine to LPS mm. A tilted gantry shears the affine."""
-    first = planes[0]
-    for plane in planes:
-        if plane.hu.shape != first.hu.shape or np.abs(plane.steps_lps_mm - first.steps_lps_mm).max() > 5e-4:
-            raise ScanError(f"{plane.name} and {first.name} differ in size, pixel spacing or orientation")
-    normal = np.cross(*first.steps_lps_mm)
-    normal /= np.linalg.norm(normal)
-    planes = _in_order_without_copies(planes, normal)
-    if len(planes) < 2:
-        raise ScanError("a single slice is not a volume")
+def frames_by_position(frames: Sequence[Frame]) -> list[list[Frame]]:
+    """The frames of the stack in order along its normal; those at one position are grouped."""
+    usual = frames[int(np.abs((steps := _steps(frames)) - np.median(steps, axis=0)).sum(axis=1).argmin())]
+    normal = usual.normal
+    stack = [
+        frame for frame in frames if np.abs(frame.steps_lps_mm @ normal).max() < np.abs(frame.steps_lps_mm).max() / 2
+    ]
+    if len(frames) - len(stack) > max(STRAY_SHARE * len(frames), 1):
+        raise ScanError("the series holds stacks of more than one orientation")
+    for frame in stack:
+        if frame.shape != usual.shape or np.abs(frame.steps_lps_mm - usual.steps_lps_mm).max() > 5e-4:
+            raise ScanError(f"{frame.path.name} and {usual.path.name} differ in size, pixel spacing or orientation")
+    groups: list[list[Frame]] = []
+    for frame in sorted(stack, key=lambda frame: float(frame.position_lps_mm @ normal)):
+        if not groups or (frame.position_lps_mm - groups[-1][0].position_lps_mm) @ normal > SAME_POSITION_MM:
+            groups.append([])
+        groups[-1].append(frame)
+    return groups
 
-    positions = np.array([plane.position_lps_mm for plane in planes])
-    depth = (positions - positions[0]) @ normal
-    travel = positions[-1] - positions[0]
+
+def _steps(frames: Sequence[Frame]) -> Array:
+    return np.array([frame.steps_lps_mm.ravel() for frame in frames])
+
+
+def read_stack(frames: Sequence[Frame]) -> tuple[Array, Array]:
+    """HU ``[column, row, slice]`` and the affine to LPS mm. A tilted gantry shears the affine.
+
+    Geometry and limits are checked from the headers, before any pixel is read.
+    """
+    groups = frames_by_position(frames)
+    if len(groups) < 2:
+        raise ScanError("its images all lie at one position, which is not a volume")
+    first, positions = groups[0][0], np.array([group[0].position_lps_mm for group in groups])
+    depth, travel = (positions - positions[0]) @ first.normal, positions[-1] - positions[0]
     astray = np.linalg.norm(positions - positions[0] - np.outer(depth / depth[-1], travel), axis=1)
     if astray.max() > 5 * ROUNDING_MM:
-        raise ScanError(f"{planes[astray.argmax()].name} is shifted sideways from the other slices")
-
-    slices = [plane.hu for plane in planes]
-    if np.abs(depth - np.linspace(0, depth[-1], len(depth))).max() > ROUNDING_MM:
-        slices = _evenly_spaced(slices, depth, _finest_gap_mm(planes, np.diff(depth)))
+        raise ScanError(f"{groups[astray.argmax()][0].path.name} is shifted sideways from the other slices")
+    even = np.abs(depth - np.linspace(0, depth[-1], len(depth))).max() <= min(ROUNDING_MM, depth[-1] / len(depth) / 4)
+    count = len(groups) if even else round(depth[-1] / _finest_gap_mm(groups, np.diff(depth))) + 1
     affine = np.eye(4)
-    affine[:3] = np.column_stack([*first.steps_lps_mm, travel / (len(slices) - 1), positions[0]])
-    return np.stack(slices).T, affine
+    affine[:3] = np.column_stack([*first.steps_lps_mm, travel / (count - 1), positions[0]])
+    require_within_limits((*first.shape, count), affine)
+
+    pixels = read_pixels(list(dict.fromkeys(frame.path for group in groups for frame in group)))
+    slices = [_one_of(group, [pixels[frame.path][frame.index] for frame in group]) for group in groups]
+    return np.stack(slices if even else _evenly_spaced(slices, depth, count)).T, affine
 
 
-def _in_order_without_copies(planes: Sequence[Plane], normal: Array) -> list[Plane]:
-    kept: list[Plane] = []
-    for plane in sorted(planes, key=lambda plane: float(plane.position_lps_mm @ normal)):
-        if not kept or (plane.position_lps_mm - kept[-1].position_lps_mm) @ normal > SAME_POSITION_MM:
-            kept.append(plane)
-        elif not np.array_equal(plane.hu, kept[-1].hu):
+def _one_of(copies: Sequence[Frame], planes: Sequence[Array]) -> Array:
+    for copy, plane in zip(copies[1:], planes[1:], strict=True):
+        if not np.array_equal(plane, planes[0]):
             raise ScanError(
-                f"{kept[-1].name} and {plane.name} show different pixels at one position; "
+                f"{copies[0].path.name} and {copy.path.name} show different pixels at one position; "
                 "the series holds more than one acquisition"
             )
-    return kept
+    return planes[0]
 
 
-def _finest_gap_mm(planes: Sequence[Plane], gaps: Array) -> float:
-    """The spacing of the finest stretch. A change of spacing lasts; a lone wide gap is a loss."""
-    usual = np.quantile(sliding_window_view(np.pad(gaps, 3, mode="reflect"), 7), 0.5, axis=1)
+def _finest_gap_mm(groups: Sequence[Sequence[Frame]], gaps: Array) -> float:
+    """The spacing of the finest stretch. A change of spacing lasts; a few wide gaps are a loss."""
+    usual = np.median(sliding_window_view(np.pad(gaps, 3, mode="reflect"), 7), axis=1)
     usual = np.minimum(usual, gaps.min()) if len(gaps) < 7 else usual
-    at = int((gaps / usual).argmax())
-    if gaps[at] > MISSING_GAP_RATIO * usual[at]:
+    # Wide gaps between two finer stretches are lost slices too, however many of them there are.
+    either_side = np.maximum(np.minimum.accumulate(usual), np.minimum.accumulate(usual[::-1])[::-1])
+    at = int((gaps / either_side).argmax())
+    if gaps[at] > MISSING_GAP_RATIO * either_side[at]:
         raise ScanError(
-            f"slices are missing: {planes[at].name} and {planes[at + 1].name} lie {gaps[at]:.2f} mm apart, "
-            f"where others lie {usual[at]:.2f} mm apart"
+            f"slices are missing: {groups[at][0].path.name} and {groups[at + 1][0].path.name} lie "
+            f"{gaps[at]:.2f} mm apart, where others lie {either_side[at]:.2f} mm apart"
         )
     return float(usual.min())
 
 
-def _evenly_spaced(slices: Sequence[Array], depth: Array, gap_mm: float) -> list[Array]:
-    wanted = np.linspace(0, depth[-1], round(depth[-1] / gap_mm) + 1)
+def _evenly_spaced(slices: Sequence[Array], depth: Array, count: int) -> list[Array]:
     even = []
-    for index in np.interp(wanted, depth, np.arange(len(depth))):
+    for index in np.interp(np.linspace(0, depth[-1], count), depth, np.arange(len(depth))):
         below = min(int(index), len(slices) - 2)
         share = index - below
         even.append(np.rint((1 - share) * slices[below] + share * slices[below + 1]).astype(np.int16))

@@ -1,5 +1,7 @@
 """The record that every reader returns, and the checks that all formats share."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +14,10 @@ MAX_HU = np.iinfo(np.int16).max
 # Ours: a chest CT, and any piece of one that holds lung, has values below this.
 AERATED_BELOW_HU = -200
 SPACING_RANGE_MM = (0.01, 50.0)
+# Ours. A whole body in 0.5 mm slices is 4,000 images, 1.05 billion voxels and 500 x 500 x 2,000 mm.
+MAX_FILES = 20_000
+MAX_VOXELS = 3_000_000_000
+MAX_EXTENT_MM = (1500.0, 1500.0, 4000.0)  # shortest to longest side
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +34,29 @@ def whole_hu(values: Array) -> Array:
         if not np.isfinite(values).all():
             raise ScanError("some voxels are not finite numbers")
         values = np.rint(values)
+    elif values.dtype.kind not in "iu":
+        raise ScanError("its voxels are not single numbers")
     return np.clip(values, AIR_HU, MAX_HU).astype(np.int16, copy=False)
 
 
-def checked_scan(hu: Array, affine: Array) -> Scan:
-    """Refuse what is not a CT volume in Hounsfield units."""
-    if hu.ndim != 3 or min(hu.shape) < 2:
-        raise ScanError(f"its shape is {hu.shape}, which is not one 3D volume")
+def require_within_limits(shape: Sequence[int], affine: Array) -> None:
+    """Refuse from the header alone what is no single volume, or is far beyond any real CT."""
+    if len(shape) != 3 or min(shape) < 2:
+        raise ScanError(f"its shape is {tuple(shape)}, which is not one 3D volume")
+    if math.prod(map(int, shape)) > MAX_VOXELS:
+        raise ScanError(f"its {' x '.join(map(str, shape))} voxels are over the limit of {MAX_VOXELS:,}")
     spacing = spacing_mm(affine)
     if not np.isfinite(affine).all() or abs(np.linalg.det(affine[:3, :3])) <= 0.1 * spacing.prod():
         raise ScanError("its axes do not span a volume, so patient coordinates are unknown")
+    if (np.sort(spacing * shape) > MAX_EXTENT_MM).any():
+        extent, limit = (" x ".join(f"{side:,.0f}" for side in sides) for sides in (spacing * shape, MAX_EXTENT_MM))
+        raise ScanError(f"its extent of {extent} mm is over the limit of {limit} mm")
     if spacing.min() < SPACING_RANGE_MM[0] or spacing.max() > SPACING_RANGE_MM[1]:
         raise ScanError(f"its voxel spacing of {spacing.round(5).tolist()} mm is not a CT's")
+
+
+def checked_scan(hu: Array, affine: Array) -> Scan:
+    """Refuse values that are not Hounsfield units."""
     if hu.min() >= AERATED_BELOW_HU:
         raise ScanError(
             f"its values run from {hu.min()} to {hu.max()}, with nothing as dark as lung or air; "

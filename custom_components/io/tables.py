@@ -1,11 +1,12 @@
-"""CSV tables as programs and spreadsheets save them."""
+"""CSV and xlsx tables, as programs and people save them."""
 
 import csv
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import StringIO
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,35 +15,52 @@ from ..errors import InputError
 from ..geometry import Array
 from .files import written_whole
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
+TITLE_ROWS = 50  # how far down the header may stand
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+Aliases = Mapping[str, Sequence[str]]
+Rows = Iterable[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
 class Table:
     path: Path
-    header: list[str]  # in lower case, without spaces or underscores
+    header: list[str]  # in lower case, letters and digits only
     rows: list[tuple[int, list[str]]]  # line number and cells
     decimal_comma: bool
 
-    def has(self, column: str) -> bool:
-        return _plain(column) in self.header
+    def has(self, *columns: str) -> bool:
+        return all(_plain(column) in self.header for column in columns)
 
     def texts(self, column: str) -> list[str]:
         return [as_text(cell) for cell in self._cells(column)]
 
-    def numbers(self, column: str) -> Array:
+    def ids(self, column: str = "seriesuid") -> list[str]:
+        ids = self.texts(column)
+        whole = [bool(name) and not re.fullmatch(r"\d[.,]\d+e\+\d+", name.lower()) for name in ids]
+        self.require(np.array(whole, dtype=bool), column, "an id, and not one that a spreadsheet has rounded")
+        return ids
+
+    def optional_numbers(self, column: str) -> Array:
+        """NaN for a cell that holds no number."""
         cells = self._cells(column)
-        values = np.array([_number(cell.replace(",", ".") if self.decimal_comma else cell) for cell in cells])
-        self.require(np.isfinite(values), column, "a plain number")
+        return np.array([_number(cell.replace(",", ".") if self.decimal_comma else cell) for cell in cells])
+
+    def numbers(self, column: str) -> Array:
+        values = self.optional_numbers(column)
+        self.require(np.isfinite(values), column, "a plain number, such as 12.5")
         return values
+
+    def place(self, row: int) -> str:
+        return f"{self.path.name}, line {self.rows[row][0]}"
 
     def require(self, valid: Array, column: str, wanted: str) -> None:
         """Name the first row whose cell in ``column`` is not ``valid``."""
         if not valid.all():
-            at = int(np.argmin(valid))
-            found = self._cells(column)[at]
-            raise InputError(f"{self.path}, line {self.rows[at][0]}: {column} must be {wanted}, not {found!r}")
+            row = int(np.argmin(valid))
+            raise InputError(f"{self.place(row)}: {column} must be {wanted}, not {self._cells(column)[row]!r}")
 
     def _cells(self, column: str) -> list[str]:
         if self.header.count(_plain(column)) > 1:
@@ -60,39 +78,104 @@ def read_text(path: Path) -> str:
         raise InputError(f"Cannot open {path}: {error.strerror}") from error
 
 
-def read_table(path: Path, columns: Sequence[str]) -> Table:
-    """Read the rows below the first line that names all ``columns``, whatever separates them."""
-    lines = StringIO(read_text(path)).readlines()
+def read_table(path: Path, columns: Sequence[str], aliases: Aliases | None = None) -> Table:
+    """Read the rows below the first that names all ``columns``, whatever separates them.
+
+    Where a column's own name is absent, the first of its ``aliases`` that is present stands for it.
+    """
     wanted = set(map(_plain, columns))
-    for start, line in enumerate(lines[:50]):
-        for separator in ",;\t|":
-            header = [_plain(cell.strip(' "')) for cell in line.strip("\n").split(separator)]
+    tables, nearest = [], list[str]()
+    for rows, decimal_comma in readings(path):
+        rows = iter(rows)
+        for _, names in islice(rows, TITLE_ROWS):
+            header = _canonical(names, aliases or {})
             if wanted <= set(header):
-                return _table_below(path, lines, start, separator)
-    found = lines[0].strip()[:200] if lines else ""
-    raise InputError(f"{path} needs a header with the columns {', '.join(columns)}; its first line is {found!r}")
+                tables.append(Table(path, header, _body(path, names, rows), decimal_comma))
+                break
+            nearest = max(nearest, header, key=lambda names: len(wanted & set(names)))
+        if tables and not _is_workbook(path):
+            break
+    if len(tables) > 1:
+        raise InputError(f"{path} has {len(tables)} sheets with these columns; save the one to use by itself")
+    if not tables:
+        absent = [column for column in columns if _plain(column) not in nearest]
+        raise InputError(f"{path} needs a header with the columns {', '.join(columns)}; it lacks {', '.join(absent)}")
+    return tables[0]
 
 
-def _table_below(path: Path, lines: list[str], start: int, separator: str) -> Table:
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+def has_column(path: Path, column: str, aliases: Aliases) -> bool:
+    tops = (names for rows, _ in readings(path) for _, names in islice(rows, TITLE_ROWS))
+    return any(_plain(column) in _canonical(names, aliases) for names in tops)
+
+
+def readings(path: Path) -> Iterator[tuple[Rows, bool]]:
+    """Each way to see the file as rows (by sheet, or by separator), and whether a comma is then a decimal mark."""
+    if _is_workbook(path):
+        yield from ((rows, True) for rows in _sheets(path))
+        return
+    text = read_text(path)
+    for separator in ",;\t|":
+        yield _csv_rows(path, text, separator), separator != ","
+
+
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in (".xlsx", ".xlsm")
+
+
+def _csv_rows(path: Path, text: str, separator: str) -> Rows:
+    reader = csv.reader(StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
-        (_, names), *rows = [(start + reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        yield from ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
     except csv.Error as error:
-        raise InputError(f"{path}, line {start + reader.line_num}: {error}") from error
-    rows = [(line, cells) for line, cells in rows if any(cells) and cells != names]
-    for line, cells in rows:
+        raise InputError(f"{path}, line {reader.line_num}: {error}; a quotation mark may be unclosed") from error
+
+
+def _sheets(path: Path) -> list[Rows]:
+    import openpyxl
+
+    def text(value: object) -> str:
+        return "" if value is None else str(value).strip()
+
+    try:
+        book = openpyxl.load_workbook(path, data_only=True)
+    except Exception as error:  # The archive, the XML and openpyxl each have errors of their own.
+        raise InputError(f"Cannot open {path} as an xlsx workbook: {error}") from error
+    return [
+        [(line, list(map(text, row))) for line, row in enumerate(sheet.iter_rows(values_only=True), start=1)]
+        for sheet in book.worksheets
+    ]
+
+
+def _canonical(names: Sequence[str], aliases: Aliases) -> list[str]:
+    header = list(map(_plain, names))
+    for column, others in aliases.items():
+        if present := next((name for name in map(_plain, (column, *others)) if name in header), None):
+            header = [_plain(column) if name == present else name for name in header]
+    return header
+
+
+def _body(path: Path, names: list[str], rows: Rows) -> list[tuple[int, list[str]]]:
+    body = [(line, cells) for line, cells in rows if any(cells) and cells != names]
+    for line, cells in body:
         if any(cells[len(names) :]):
-            raise InputError(f"{path}, line {line}: {len(cells)} cells stand under {len(names)} column names")
-    return Table(path, list(map(_plain, names)), rows, decimal_comma=separator != ",")
+            raise InputError(
+                f"{path}, line {line}: {len(cells)} cells stand under {len(names)} column names; "
+                "a comma inside a number or a text needs quotation marks"
+            )
+    return body
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write numbers at full precision, and text so that a spreadsheet shows it as text."""
-    with written_whole(path) as draft, draft.open("w", newline="", encoding="utf-8") as stream:
+    with written_whole(path) as draft, draft.open("w", newline="", encoding="utf-8", errors="replace") as stream:
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(header)
-        for row in rows:
-            writer.writerow(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row)
+        writer.writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+
+
+def _inert(text: str) -> str:
+    text = re.sub(r"[\x00-\x1f]", " ", text)
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def as_text(cell: str) -> str:
@@ -101,7 +184,7 @@ def as_text(cell: str) -> str:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_]", "", name.lower())
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 def _number(cell: str) -> float:

@@ -1,43 +1,97 @@
-"""``detections.csv`` and ``scans.csv``."""
+"""What is known of one searched scan, as plain data, and the tables made from it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
 from ..geometry import Nodules
 from ..io.annotations import POSITION_COLUMNS
-from ..io.files import set_aside
 from ..io.tables import write_table
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class Finding:
+    """A candidate, or a labelled nodule that was missed."""
+
+    center_lps_mm: list[float]
+    diameter_mm: float
+    score: float
+    estimated_lobe: str = ""  # empty where the scan does not show whole lungs
+    image_number: int | None = None  # DICOM only
+    verdict: str = ""  # with truth: hit, repeat hit, excluded, false positive or missed
+    nodules_hit: list[int] = field(default_factory=list)  # with truth: which labelled nodules it lies in
+    picture: str = ""  # base64 WebP
+
+
+@dataclass(frozen=True)
 class ScanResult:
+    """It holds no patient's name or birth date, and no folder's name."""
+
     seriesuid: str
     status: Literal["ok", "failed", "skipped"]
-    message: str
-    path: str
-    nodules: Nodules
+    message: str = ""
+    patient_id: str = ""
+    series_number: int | None = None
+    findings: list[Finding] = field(default_factory=list)  # best first
+    labelled: list[Finding] = field(default_factory=list)  # with truth: each nodule, scored by its best hit or 0
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        return cls(
+            **{**fields, **{name: [Finding(**one) for one in fields[name]] for name in ("findings", "labelled")}}
+        )
+
+    @property
+    def nodules(self) -> Nodules:
+        return as_nodules(self.findings)
+
+    def shown(self, threshold: float) -> list[Finding]:
+        return [finding for finding in self.findings if finding.score >= threshold]
 
 
-def write_results(folder: Path, results: Sequence[ScanResult]) -> None:
-    set_aside(folder, ["detections.csv", "scans.csv"])
-    marks = (
-        [result.seriesuid, *center, diameter, score]
-        for result in results
-        for center, diameter, score in result.nodules.rows()
+def as_nodules(findings: list[Finding]) -> Nodules:
+    centers, diameters = [one.center_lps_mm for one in findings], [one.diameter_mm for one in findings]
+    return Nodules.of(centers, diameters, [one.score for one in findings])
+
+
+def write_tables(folder: Path, results: Iterable[ScanResult]) -> None:
+    """``results`` is gone through once for each table."""
+    columns = ["seriesuid", *POSITION_COLUMNS, "diameter_mm", "probability"]
+
+    def mark(result: ScanResult, finding: Finding) -> list[object]:
+        return [result.seriesuid, *finding.center_lps_mm, finding.diameter_mm, finding.score]
+
+    write_table(
+        folder / "detections.csv", columns, (mark(result, one) for result in results for one in result.findings)
     )
-    write_table(folder / "detections.csv", ["seriesuid", *POSITION_COLUMNS, "diameter_mm", "probability"], marks)
-    scans = ([result.seriesuid, result.status, result.message, result.path] for result in results)
-    write_table(folder / "scans.csv", ["seriesuid", "status", "message", "path"], scans)
+    write_table(
+        folder / "findings.csv",
+        [*columns, "estimated_lobe", "series_number", "image_number"],
+        (
+            [*mark(result, one), one.estimated_lobe, result.series_number, one.image_number]
+            for result in results
+            for one in result.findings
+        ),
+    )
+    write_table(
+        folder / "scans.csv",
+        ["seriesuid", "status", "message", "patient_id", "series_number"],
+        ([one.seriesuid, one.status, one.message, one.patient_id, one.series_number] for one in results),
+    )
 
 
 def describe_result(result: ScanResult, threshold: float) -> str:
-    if result.status != "ok":
-        return f"{result.seriesuid}: {result.status}: {result.message}"
-    shown = result.nodules[result.nodules.score >= threshold]
-    note = f" ({result.message})" if result.message else ""
-    lines = [f"{result.seriesuid}: {len(shown)} of {len(result.nodules)} candidates score {threshold} or more{note}"]
-    for (x, y, z), diameter, score in shown.rows():
-        lines.append(f"    {score:.3f}  {diameter:4.1f} mm  at LPS {x:7.1f} {y:7.1f} {z:7.1f}")
+    """For a terminal, so control characters from headers and file names are made harmless."""
+    head = f"{result.seriesuid}: {result.status}: {result.message}"
+    if result.status == "ok":
+        counts = f"{len(result.shown(threshold))} of {len(result.findings)} candidates score {threshold} or more"
+        head = f"{result.seriesuid}: {counts}" + (f" ({result.message})" if result.message else "")
+    lines = ["".join(letter if letter.isprintable() else "?" for letter in head)]
+    for one in result.shown(threshold):
+        line = f"    {one.score:.3f}  {one.diameter_mm:4.1f} mm  at LPS" + "".join(
+            f"{at:8.1f}" for at in one.center_lps_mm
+        )
+        line += f"  image {one.image_number}" * (one.image_number is not None)
+        lines.append(line + f"  likely {one.estimated_lobe}" * bool(one.estimated_lobe))
     return "\n".join(lines)

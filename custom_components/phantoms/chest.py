@@ -14,6 +14,7 @@ from .canvas import Canvas
 
 AIR, LUNG, FAT, MUSCLE, BLOOD, MARROW, BONE = -1000.0, -860.0, -100.0, 45.0, 50.0, 220.0, 700.0
 EXTENT_MM = (340.0, 260.0, 250.0)
+LUNG_BOX_MM = (256.0, 170.0, 228.0)  # roughly, and centred on the origin
 LONG = np.inf
 
 

@@ -8,13 +8,15 @@ from pydicom import Dataset, FileMetaDataset, uid
 
 from ..geometry import Nodules, lps_from_indices, spacing_mm
 from ..geometry.frames import LPS_FROM_RAS
+from ..geometry.lobes import LobeModel
 from ..io import Scan, ScanSource
-from ..io.datalists import DataList, labelled_item, read_datalist, write_datalist
+from ..io.datalists import DataList, Item, labelled_item, read_datalist, scan_item, write_datalist
 from ..io.files import written_whole
 from ..io.scan import AIR_HU
-from .chest import chest_phantom
+from ..weak_labels import WeakLabel, WeakScan
+from .chest import LUNG_BOX_MM, chest_phantom
 
-NODULES_IN_EACH = {"training": (6, 6, 6, 0), "validation": (5,)}
+NODULES_IN_EACH = {"training": (6, 6, 6, 0), "validation": (5,), "weak": (3, 3)}
 
 
 def phantom_datalist(folder: Path) -> DataList:
@@ -22,13 +24,21 @@ def phantom_datalist(folder: Path) -> DataList:
     if not (path := folder / "datalist.json").exists():
         rng = np.random.default_rng(0)
 
-        def item(name: str, count: int) -> dict[str, object]:
+        def item(section: str, number: int, count: int) -> Item:
             phantom = chest_phantom(rng, rng.uniform(6, 20, count).tolist(), (1.5, 1.5, 2.0))
-            write_nifti(phantom.scan, image := folder / f"{name}.nii")
-            return labelled_item(ScanSource(name, image), phantom.nodules, Nodules.of())
+            source = ScanSource(name := f"phantom-{section}-{number}", folder / f"{name}.nii")
+            write_nifti(phantom.scan, source.path)
+            if section != "weak":
+                return labelled_item(source, phantom.nodules, Nodules.of())
+            centers = phantom.nodules.center_lps_mm
+            lobes = LobeModel().likeliest(centers / LUNG_BOX_MM)
+            labels = tuple(
+                WeakLabel((lobe,), round(z, 0)) for lobe, z in zip(lobes, centers[:, 2].tolist(), strict=True)
+            )
+            return {**scan_item(source), **WeakScan(labels).as_fields()}
 
         sections = {
-            section: [item(f"phantom-{section}-{number}", count) for number, count in enumerate(counts, start=1)]
+            section: [item(section, number, count) for number, count in enumerate(counts, start=1)]
             for section, counts in NODULES_IN_EACH.items()
         }
         write_datalist(path, DataList(**sections))

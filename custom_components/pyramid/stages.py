@@ -33,6 +33,8 @@ class TrainStages:
     def __post_init__(self) -> None:
         if self.stages not in ("both", "proposals", "reducer"):
             raise InputError(f"stages must be both, proposals or reducer, not {self.stages!r}")
+        if not self.proposals.state.epoch_length:
+            raise InputError("The data list has no training scans")
         if self.stages == "reducer" and self.initial_weights is None:
             raise InputError("To train the reducer alone, give a trained proposal network with --initial_weights")
 

@@ -14,7 +14,8 @@ from ..geometry.frames import inside_volume
 from ..io import Scan, read_scan
 from ..io.datalists import item_nodules
 from ..io.files import written_whole
-from ..io.sources import files_of
+from ..io.finding import files_of
+from ..io.sources import file_stamps
 from .lungs import FindLungs, Lungs
 
 FORMAT = 1  # part of every key: raise it when reading or lung finding gives other results
@@ -29,11 +30,15 @@ class CachedScan:
     def open(self) -> tuple[Scan, Lungs]:
         with np.load(self.stem.with_suffix(".npz")) as kept:
             aerated, searched = np.unpackbits(kept["masks"], axis=-1, count=int(kept["depth"])).view(bool)
-            lungs = Lungs(aerated, searched, kept["lung_affine"], bool(kept["found"]))
+            lungs = Lungs(aerated, searched, kept["lung_affine"], kept["box"] if kept["box"].size else None)
             return Scan(np.load(self.stem.with_suffix(".npy"), mmap_mode="r"), kept["affine"]), lungs
 
     def exists(self) -> bool:
         return self.stem.with_suffix(".npz").exists() and self.stem.with_suffix(".npy").exists()
+
+    def remove(self) -> None:
+        for suffix in (".npz", ".npy"):
+            self.stem.with_suffix(suffix).unlink(missing_ok=True)
 
     def write(self, scan: Scan, lungs: Lungs) -> None:
         with written_whole(self.stem.with_suffix(".npy")) as draft:
@@ -45,7 +50,7 @@ class CachedScan:
                 masks=np.packbits([lungs.aerated, lungs.searched], axis=-1),
                 depth=lungs.aerated.shape[-1],
                 lung_affine=lungs.affine,
-                found=lungs.found,
+                box=() if lungs.box is None else lungs.box,
             )
 
 
@@ -63,7 +68,7 @@ class ScanCache:
     def entry(self, item: Mapping[str, Any]) -> CachedScan:
         """The entry for a data list's item, written now if it is not there."""
         path, nodules = Path(item["image"]).resolve(), item_nodules(item, "box")
-        key = (FORMAT, self.find_lungs, item.get("seriesuid"), nodules.boxes().tolist(), _file_stamps(path))
+        key = (FORMAT, self.find_lungs, item.get("seriesuid"), nodules.boxes().tolist(), file_stamps(files_of(path)))
         entry = CachedScan(Path(self.cache_dir).expanduser() / hashlib.sha256(repr(key).encode()).hexdigest()[:32])
         if not entry.exists():
             scan = read_scan(path, item.get("seriesuid"))
@@ -88,8 +93,3 @@ def _cropped(scan: Scan, bounds: Array, nodules: Nodules) -> Scan:
     corners = np.concatenate([bounds, centers - reach, centers + reach])
     low, high = np.maximum(corners.min(axis=0), 0).astype(int), np.ceil(corners.max(axis=0)).astype(int) + 1
     return Scan(scan.hu[tuple(map(slice, low, high))], scan.affine @ grid_affine(low, 1))
-
-
-def _file_stamps(path: Path) -> list[tuple[str, int, int, int]]:
-    files = files_of(path)
-    return [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files]

@@ -42,10 +42,10 @@ class Donor:
     toward_wall: Array | None  # a unit vector, for a nodule that lay on the pleura
 
 
-def read_donors(table: str | Path, held_out: Sequence[Item] = ()) -> list[Donor]:
+def read_donors(table: str | Path, held_out: Sequence[Item] = (), split: str = "train") -> list[Donor]:
     """Read a table of ``image, mask, seriesuid, coordX, coordY, coordZ, diameter_mm``.
 
-    Paths start from the table's folder. Rows whose optional ``split`` is not ``train`` are left out,
+    Paths start from the table's folder. Rows whose optional ``split`` is another are left out,
     and so are the nodules of the ``held_out`` items' scans and patients.
     """
     path = Path(table).expanduser()
@@ -56,9 +56,9 @@ def read_donors(table: str | Path, held_out: Sequence[Item] = ()) -> list[Donor]
         barred = [*patients[~usable], *(item.get("patient") for item in held_out)]
         usable &= ~np.isin(patients, [str(name) for name in barred if name])
     if rows.has("split"):
-        usable &= np.array([split.lower() == "train" for split in rows.texts("split")], dtype=bool)
+        usable &= np.array([name.lower() == split for name in rows.texts("split")], dtype=bool)
     if not usable.any():
-        raise InputError(f"{path} has no nodule to graft that is in the train split and not held out")
+        raise InputError(f"{path} has no nodule to graft that is in the {split} split and not held out")
     logger.info("Grafting %d of the %d nodules in %s; the others are held out.", usable.sum(), len(usable), path)
 
     images, masks, diameters = rows.texts("image"), rows.texts("mask"), rows.numbers("diameter_mm")

@@ -12,7 +12,9 @@ from ..io import Scan
 # All ours.
 AERATED_BELOW_HU = -400
 PARENCHYMA_ABOVE_HU = -940  # denser than the air round the patient
+GAS_BELOW_HU = -960  # the airways and the bowel
 MIN_PIECE_ML = 30.0
+MIN_HEIGHT_MM = 140.0
 IN_PLANE = ndimage.generate_binary_structure(2, 1)[:, :, None]
 
 
@@ -23,7 +25,16 @@ class Lungs:
     aerated: Array  # lung and airways; with no recognisable lungs, whatever is as dark
     searched: Array  # where a nodule's centre may lie
     affine: Array
-    found: bool
+    box: Array | None  # the affine from places in the lung box, -0.5 to 0.5, to LPS mm
+
+    @property
+    def found(self) -> bool:
+        return self.box is not None
+
+    @property
+    def whole(self) -> bool:
+        """Whether the box can be the lungs' own. In a slab through the chest, places say nothing of lobes."""
+        return self.box is not None and spacing_mm(self.box)[2] >= MIN_HEIGHT_MM
 
     def is_aerated(self, points_lps_mm: Array) -> Array:
         return values_at(self.aerated, indices_from_lps(self.affine, points_lps_mm))
@@ -47,11 +58,11 @@ class Lungs:
 
         With no recognisable lungs every place is the middle, so that a crop is not taken for a whole chest.
         """
-        if not self.found:
-            return np.zeros((3, 4), dtype=np.float32)
-        low, high = _bounds(self.aerated)
-        box = self.affine @ grid_affine((low + high) / 2, high - low + 1)
-        return (np.linalg.inv(box) @ affine)[:3].astype(np.float32)
+        return (np.zeros((3, 4)) if self.box is None else (np.linalg.inv(self.box) @ affine)[:3]).astype(np.float32)
+
+    def places(self, points_lps_mm: Array) -> Array:
+        """Where in the lung box each point lies."""
+        return lps_from_indices(self.placement(np.eye(4)), points_lps_mm)
 
 
 @dataclass(frozen=True)
@@ -86,9 +97,18 @@ class FindLungs:
         maybe_lung = is_lung[pieces]
 
         if (maybe_lung & enclosed).sum() * voxel_ml < self.min_volume_ml:
-            return Lungs(air, np.ones_like(air), affine, found=False)
+            return Lungs(air, np.ones_like(air), affine, box=None)
         near = ndimage.distance_transform_edt(~maybe_lung, sampling=spacing_mm(affine)) <= self.margin_mm
-        return Lungs(maybe_lung & surely_lung, ~_touching_the_sides(~near), affine, found=True)
+        aerated = maybe_lung & surely_lung
+        parenchyma = ndimage.binary_erosion(aerated) & (hu > GAS_BELOW_HU)
+        box = affine @ _box_round(parenchyma if parenchyma.any() else aerated)
+        return Lungs(aerated, ~_touching_the_sides(~near), affine, box)
+
+
+def _box_round(parenchyma: Array) -> Array:
+    """Quantiles, widened by a fixed amount, leave out what remains of the trachea and the bowel."""
+    low, high = np.quantile(np.argwhere(parenchyma), [0.002, 0.998], axis=0)
+    return grid_affine((low + high) / 2, high - low + 5)
 
 
 def _largest_piece(mask: Array) -> Array:

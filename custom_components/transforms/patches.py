@@ -14,7 +14,6 @@ from ignite.engine import Engine, Events
 from monai.transforms import Compose, Randomizable
 from tqdm import tqdm
 
-from ..errors import InputError
 from ..geometry import Array, Nodules
 from ..io.datalists import Item, item_nodules
 from .cache import ScanCache
@@ -31,6 +30,7 @@ class Draw(NamedTuple):
 
     scan: int
     seed: int
+    source: int = 0  # which dataset ``scan`` counts in, where a sampler mixes several
 
 
 def draw_weights(nodules: Nodules) -> Array:
@@ -67,8 +67,6 @@ class PatchSampler(torch.utils.data.Sampler[Draw]):
     """
 
     def __init__(self, dataset: PatchDataset, patches_per_epoch: int, seed: int) -> None:
-        if not len(dataset):
-            raise InputError("The data list has no training scans")
         self.patches_per_epoch, self.seed = patches_per_epoch, seed
         self._dataset, self._epoch = dataset, 0
 
@@ -83,13 +81,18 @@ class PatchSampler(torch.utils.data.Sampler[Draw]):
     def attach(self, engine: Engine) -> None:
         engine.add_event_handler(Events.EPOCH_STARTED, lambda: self.set_epoch(engine.state.epoch))
 
+    def epoch_rng(self, *stream: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, self._epoch, *stream])
+
+    def draws(self, count: int, rng: np.random.Generator) -> Iterator[Draw]:
+        scans = rng.choice(len(self._dataset), count, p=self.chances()).tolist() if count else []
+        return map(Draw, scans, rng.integers(2**31, size=count).tolist())
+
     def __len__(self) -> int:
-        return self.patches_per_epoch
+        return self.patches_per_epoch if len(self._dataset) else 0
 
     def __iter__(self) -> Iterator[Draw]:
-        rng = np.random.default_rng([self.seed, self._epoch])
-        scans = rng.choice(len(self._dataset), len(self), p=self.chances())
-        return map(Draw, scans.tolist(), rng.integers(2**31, size=len(self)).tolist())
+        return self.draws(len(self), self.epoch_rng())
 
 
 @dataclass(frozen=True)
@@ -124,7 +127,7 @@ class RandPatchd(Randomizable):
         zoom, angle = self.view.draw(self.R)
         step_mm = self.spacing_mm / zoom
         if len(nodules) and self.R.rand() < self.nodule_share:
-            weights = draw_weights(nodules)
+            weights = draw_weights(nodules) * nodules.score
             center = nodules.center_lps_mm[self.R.choice(len(nodules), p=weights / weights.sum())]
             center = center + self.R.uniform(-0.25, 0.25, 3) * self.size * step_mm
         else:

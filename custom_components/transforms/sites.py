@@ -7,9 +7,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..geometry import Array
 from ..geometry.frames import inside_volume, values_at
+from .lungs import GAS_BELOW_HU
 
 # All ours.
-LUNG_HU = (-960, -600)  # darker is the gas of the airways and the bowel
+LUNG_HU = (GAS_BELOW_HU, -600)
 VESSEL_ABOVE_HU = -450
 WALL_ABOVE_HU = -300
 WALL_THICKNESS_MM = 10

@@ -1,0 +1,60 @@
+"""The Python interface. It runs the same configs as the command."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from .bundle_files import DEFAULT_BUNDLE, bundle_folder
+from .errors import InputError, first_cause
+from .geometry import Nodules
+from .io import Scan, read_scan
+from .io.sources import PathLike
+
+
+class NoduleFinder:
+    """A bundle's detector, loaded once, to call on as many scans as there are.
+
+    ``weights`` is a training run's ``model.pt``. ``overlay`` is a config to lay over the bundle's
+    ``inference.json``: its own ``paper.json``, or a path.
+    """
+
+    def __init__(
+        self, bundle: str = DEFAULT_BUNDLE, weights: PathLike | None = None, overlay: PathLike | None = None
+    ) -> None:
+        self._detector = resolve(bundle, "detector", [overlay], weights=weights)
+
+    def __call__(self, scan: Scan | PathLike) -> Nodules:
+        """Up to 100 candidates, best first, in a scan or in what ``read_scan`` can read."""
+        scan = scan if isinstance(scan, Scan) else read_scan(scan)
+        return self._detector.detect(scan, self._detector.find_lungs(scan))
+
+
+def resolve(bundle: str, name: str, overlays: Sequence[PathLike | None] = (), **settings: Any) -> Any:
+    """Build or run one id of a bundle's ``inference.json``. Settings that are None keep their defaults."""
+    configs = bundle_folder(bundle) / "configs"
+    files = [
+        configs / "inference.json",
+        *(Path(one) if Path(one).exists() else configs / one for one in overlays if one),
+    ]
+    if missing := [path for path in files if not path.is_file()]:
+        raise InputError(f"There is no config named {missing[0].name}, here or in the bundle {bundle}")
+
+    from monai.bundle import ConfigParser
+
+    config = ConfigParser()
+    with warnings.catch_warnings(action="ignore"):  # MONAI warns on every config that it can run code.
+        config.read_config(files)
+    config.update({key: _inert(value) for key, value in settings.items() if value is not None})
+    try:
+        config.get_parsed_content("initialize")
+        return config.get_parsed_content(name)
+    except RuntimeError as error:
+        raise first_cause(error, InputError | OSError) or error from None
+
+
+def _inert(value: Any) -> Any:
+    """MONAI runs a string that starts with "$" as code, and follows "@" and "%". It leaves a Path alone."""
+    if isinstance(value, list):
+        return list(map(_inert, value))
+    return Path(value) if isinstance(value, str) else value

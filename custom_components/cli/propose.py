@@ -1,0 +1,24 @@
+"""Turn weak labels into proposed boxes, as an annotation table and Slicer markups to correct."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..bundle_files import WEAK_EM_BUNDLE
+from .arguments import add_model
+
+EXAMPLE = "nodules propose weak.json --out proposed"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("labels", type=Path, metavar="LIST.json", help="a list from `nodules weak-labels`")
+    parser.add_argument(
+        "--out", required=True, type=Path, metavar="DIR", help="where to write; earlier boxes are set aside"
+    )
+    add_model(parser)
+
+
+def run(options: Namespace) -> None:
+    from ..api import resolve
+
+    settings = {"weak_list_file_path": options.labels, "output_dir": options.out, "weights": options.weights}
+    resolve(WEAK_EM_BUNDLE, "run", ["propose.json", options.overlay], **settings)

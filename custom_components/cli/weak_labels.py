@@ -1,0 +1,38 @@
+"""Turn reports, NLST's table or a table of lobes and slices into a list of weak labels."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from .arguments import add_scans
+
+EXAMPLE = "nodules weak-labels export/ --reports reports/ --out weak.json"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_scans(parser, "IMAGES")
+    source = parser.add_mutually_exclusive_group(required=True).add_argument
+    source("--nlst", type=Path, metavar="CSV", help="NLST's table of CT abnormalities")
+    source("--table", type=Path, metavar="CSV", help="a table of id, lobe and slice")
+    source("--reports", type=Path, metavar="PATH", help="a folder of ID.txt, or a table of seriesuid and report")
+    add = parser.add_argument
+    add(
+        "--slice-order",
+        choices=["instance", "from-top", "from-bottom"],
+        default="instance",
+        help="a slice number is the DICOM InstanceNumber (default), or a count from 1 at one end",
+    )
+    add("--max-slice-mm", type=float, default=3.0, metavar="MM", help="drop thicker scans (default: %(default)s)")
+    add("--min-diameter-mm", type=float, default=3.0, metavar="MM", help="drop smaller nodules (default: %(default)s)")
+    add("--out", required=True, type=Path, metavar="LIST.json", help="where to write; an earlier list is set aside")
+
+
+def run(options: Namespace) -> None:
+    from ..io import choose_series, find_scans
+    from ..weak_labels.listing import write_weak_list
+    from ..weak_labels.placing import Rules
+    from ..weak_labels.readers import nlst_cases, report_cases, table_cases
+
+    readers = [(options.nlst, nlst_cases), (options.table, table_cases), (options.reports, report_cases)]
+    path, read = next(pair for pair in readers if pair[0] is not None)
+    cases = read(path, choose_series(find_scans(options.inputs), options.series))
+    write_weak_list(cases, Rules(options.slice_order, options.max_slice_mm, options.min_diameter_mm), options.out)

@@ -1,0 +1,192 @@
+"""Algorithm 1 round an ordinary trainer: in each epoch an E-step, a weak pass and a supervised pass."""
+
+import json
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from ignite.engine import Engine, Events
+from monai.transforms import Compose
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from ..engines import Run
+from ..errors import InputError, ScanError
+from ..geometry import Array, Nodules
+from ..geometry.lobes import LobeModel
+from ..io.datalists import Item, item_nodules
+from ..io.files import written_whole
+from ..transforms import PatchDataset, PatchSampler, ScanCache
+from ..transforms.cache import CachedScan
+from ..transforms.patches import Draw
+from ..weak_labels import WeakScan
+from .e_step import EStep, inferred_nodules
+from .likelihoods import fit_lobes
+
+logger = logging.getLogger(__name__)
+
+WEAK = 1  # the ``source`` of a draw from the weak scans
+
+
+@dataclass(frozen=True, eq=False)
+class InferredScan:
+    """A weak scan of this epoch. Its own number, cache entry and nodules never travel apart."""
+
+    number: int
+    entry: CachedScan
+    nodules: Nodules
+    ignore: Nodules
+    unknown_z_mm: Array  # (K, 2): the heights between which no anchor is a negative
+
+
+class EMDataset(torch.utils.data.Dataset[Item]):
+    """Supervised patches, and patches of the weak scans that the last E-step left in ``inferred``.
+
+    With ``learn_boxes`` the offsets are also trained towards the inferred boxes, as the authors do.
+    """
+
+    def __init__(self, supervised: PatchDataset, transform: Compose, learn_boxes: bool = True) -> None:
+        self.supervised, self.transform, self.learn_boxes = supervised, transform, learn_boxes
+        self.inferred: list[InferredScan] = []
+
+    def __getitem__(self, draw: Draw) -> Item:
+        if draw.source != WEAK:
+            return self.supervised[draw]
+        inferred = self.inferred[draw.scan]
+        scan, lungs = inferred.entry.open()
+        item = {"scan": scan, "lungs": lungs, "nodules": inferred.nodules, "ignore": inferred.ignore, "draw": draw}
+        weak = {"unknown_z_mm": inferred.unknown_z_mm, "learn_boxes": self.learn_boxes}
+        return self.transform.set_random_state(draw.seed)({**item, **weak})
+
+
+class EMSampler(torch.utils.data.Sampler[Draw]):
+    """An epoch's draws: ``weak_patches`` from the inferred scans, then the supervised sampler's.
+
+    Until there are inferred scans, the weak pass is filled with supervised patches.
+    """
+
+    def __init__(self, dataset: EMDataset, supervised: PatchSampler, weak_patches: int) -> None:
+        self.supervised, self.weak_patches, self._dataset = supervised, weak_patches, dataset
+        if not len(self):
+            raise InputError("The data list has no training scans")
+
+    def __len__(self) -> int:
+        return self.weak_patches + len(self.supervised)
+
+    def __iter__(self) -> Iterator[Draw]:
+        rng = self.supervised.epoch_rng(WEAK)
+        if inferred := self._dataset.inferred:
+            nodules = np.array([scan.nodules.score.sum() for scan in inferred])
+            scans = rng.choice(len(inferred), self.weak_patches, p=nodules / nodules.sum())
+            yield from (Draw(int(scan), int(rng.integers(2**31)), WEAK) for scan in scans)
+        else:
+            yield from self.supervised.draws(self.weak_patches, rng)
+        yield from self.supervised
+
+
+class ExpectationMaximisation:
+    """From epoch ``start_after + 1``, begins each epoch with an E-step and the lobe model's M-step.
+
+    Each epoch takes a fresh ``share`` of the weak scans, and at least ``min_scans``. They are read one at
+    a time, and only their boxes stay in memory. The list's first ``keep_cached`` scans stay in the cache;
+    the others leave it after their epoch, so the disk does not fill either.
+    """
+
+    def __init__(
+        self,
+        data: Sequence[Item],
+        cache: ScanCache,
+        e_step: EStep,
+        dataset: EMDataset,
+        seed: int,
+        start_after: int = 0,
+        share: float = 1 / 16,
+        min_scans: int = 16,
+        lobe_inertia: float = 0.2,
+        keep_cached: int = 500,
+    ) -> None:
+        self.data, self.seed, self.start_after, self.share, self.min_scans = data, seed, start_after, share, min_scans
+        self.lobe_inertia, self.keep_cached = lobe_inertia, keep_cached
+        self._cache, self._e_step, self._dataset = cache, e_step, dataset
+        self._weak = [WeakScan.of(item) for item in data]
+        self._counts: Counter[str] = Counter()
+
+    def attach(self, engine: Engine) -> None:
+        if self.data:
+            engine.add_event_handler(Events.EPOCH_STARTED, lambda: self.expect(engine.state.epoch))
+            engine.add_event_handler(Events.EPOCH_COMPLETED, self._forget)
+
+    def expect(self, epoch: int) -> None:
+        if epoch <= self.start_after:
+            if not len(self._dataset.supervised):
+                raise InputError("With no boxes for a supervised start, begin from trained weights: pass --finetune")
+            return
+        rng, self._counts = np.random.default_rng([self.seed, epoch, 2]), Counter()
+        count = min(max(math.ceil(self.share * len(self.data)), self.min_scans), len(self.data))
+        picks: list[tuple[Array, tuple[str, ...], float]] = []
+        for number in tqdm(np.sort(rng.choice(len(self.data), count, replace=False)), "E-step", delay=1, leave=False):
+            try:
+                picks += self._infer(int(number), rng)
+            except ScanError as error:
+                self._counts["unreadable_scans"] += 1
+                logger.warning("The E-step passed over a scan. %s", error)
+        if self._counts["unreadable_scans"] == count:
+            raise InputError("None of this epoch's weak scans could be read")
+        if not self._dataset.inferred and not len(self._dataset.supervised):
+            raise InputError("The E-step found no proposal near any reported slice, and there are no boxes to train on")
+        places, weights = np.array([pick[0] for pick in picks]), np.array([pick[2] for pick in picks])
+        fit_lobes(self._e_step.lobe_model, places, [pick[1] for pick in picks], weights, self.lobe_inertia)
+        logger.info(
+            "E-step (%s) on %d weak scans: %d labels, of which %d had no proposal near their slice.",
+            *(self._e_step.inference, count, self._counts["labels"], self._counts["labels_without_proposal"]),
+        )
+
+    def _infer(self, number: int, rng: np.random.Generator) -> list[tuple[Array, tuple[str, ...], float]]:
+        """Adds the scan to the dataset, and returns what the lobe model learns from: place, lobes and weight."""
+        weak, entry = self._weak[number], self._cache.entry(self.data[number])
+        expectation = self._e_step(*entry.open(), weak.labels)
+        weights = self._e_step.weights(expectation, rng)
+        self._counts.update(labels=len(weights), labels_without_proposal=int((~weights.any(axis=1)).sum()))
+        if nodules := inferred_nodules(expectation.proposals, weights):
+            ignore, unknown = item_nodules(self.data[number], "ignore"), unknown_heights(weak, self._e_step.reach_mm)
+            self._dataset.inferred.append(InferredScan(number, entry, nodules, ignore, unknown))
+        elif number >= self.keep_cached:
+            entry.remove()
+        chosen = np.argwhere(weights * expectation.has_lobes)
+        return [(expectation.places[at], weak.labels[label].lobes, weights[label, at]) for label, at in chosen]
+
+    def _forget(self) -> None:
+        for scan in self._dataset.inferred:
+            if scan.number >= self.keep_cached:
+                scan.entry.remove()
+        self._dataset.inferred = []
+
+    def log(self, writer: SummaryWriter, epoch: int) -> None:
+        for name, count in self._counts.items():
+            writer.add_scalar(f"e_step/{name}", count, epoch)
+
+
+def unknown_heights(weak: WeakScan, reach_mm: float) -> Array:
+    """Negatives come only from beyond ``reach_mm`` of every reported slice, and none if a nodule is unplaced."""
+    if weak.unlocated:
+        return np.array([[-np.inf, np.inf]])
+    return np.array([*(label.z_mm for label in weak.labels), *weak.other_z_mm])[:, None] + (-reach_mm, reach_mm)
+
+
+@dataclass(frozen=True)
+class SaveLobeModel:
+    """Writes ``lobes.json`` beside the weights after each epoch, where detection finds it."""
+
+    run: Run
+    lobe_model: LobeModel
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
+
+    def _save(self) -> None:
+        with written_whole(self.run.folder / "lobes.json") as draft:
+            draft.write_text(json.dumps(self.lobe_model.state_dict(), indent=1) + "\n")

@@ -1,0 +1,76 @@
+"""The paper's Eq. 3, 5, 6 and 7, and the lobe model's M-step. All in logs, and up to constants."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from ..errors import InputError
+from ..geometry import Array, Nodules
+from ..geometry.lobes import LobeModel, allowed_lobes
+from ..io.annotations import read_annotations
+
+
+@dataclass(frozen=True)
+class SliceLikelihood:
+    """Eq. 3's first factor: flat within ``mu_mm`` of the reported slice, and a half-Gaussian beyond.
+
+    The defaults are what LUNA16's nodules give; ``mu_mm`` is the paper's.
+    """
+
+    mu_mm: float = 1.63
+    sigma_mm: float = 2.38
+
+    def __call__(self, distance_mm: Array, slice_mm: float = 0.0) -> Array:
+        """A slice stands for all that lies within it, so half its thickness widens the flat part."""
+        return -np.square(np.maximum(np.abs(distance_mm) - self.mu_mm - slice_mm / 2, 0)) / (2 * self.sigma_mm**2)
+
+
+def estimate_slice_likelihood(annotations: str | Path) -> SliceLikelihood:
+    """mu is half the smallest diameter in an annotation table, and sigma half their standard deviation."""
+    diameters = Nodules.join(read_annotations(Path(annotations)).values()).diameter_mm
+    if len(set(diameters)) < 2:
+        raise InputError(f"{annotations} needs nodules of different sizes to estimate mu and sigma from")
+    return SliceLikelihood(float(diameters.min() / 2), float(diameters.std() / 2))
+
+
+def posterior(scores: Array, log_slice: Array, log_lobe: Array) -> Array:
+    """Eq. 5, normalised over the proposals: the detector's probability times both factors of Eq. 3."""
+    return softmax(np.log(scores) + log_slice + log_lobe)
+
+
+def choose_map(chances: Array) -> Array:
+    """Eq. 6: each proposal's weight in the M-step, which is 1 for the likeliest."""
+    return np.eye(1, len(chances), int(chances.argmax()))[0]
+
+
+def choose_sampled(chances: Array, draws: int, rng: np.random.Generator) -> Array:
+    """Eq. 7: each proposal's weight in the M-step, ``1 / draws`` for each time that it is drawn."""
+    return rng.multinomial(draws, chances) / draws
+
+
+def fit_lobes(model: LobeModel, places: Array, lobes: Sequence[Sequence[str]], weights: Array, inertia: float) -> None:
+    """Maximise the lobe term of Eq. 4 over inferred nodules, in place.
+
+    A penalty of ``inertia / 2`` on the squared change makes each epoch's few labels refine the model
+    without replacing it.
+    """
+    if not len(places):
+        return
+    before, features = model.weights.copy(), np.column_stack([places, np.ones(len(places))])
+    allowed = np.array([allowed_lobes(named) for named in lobes])
+
+    def cost(flat: Array) -> tuple[float, Array]:
+        model.weights = flat.reshape(before.shape)
+        chances = model.log_chances(places)
+        among = np.where(allowed, chances, -np.inf)
+        likelihood, change = np.logaddexp.reduce(among, axis=1), model.weights - before
+        pull = (np.exp(chances) - np.exp(among - likelihood[:, None])) * weights[:, None]
+        return -weights @ likelihood + inertia / 2 * np.square(change).sum(), (
+            pull.T @ features + inertia * change
+        ).ravel()
+
+    model.weights = minimize(cost, before.ravel(), jac=True, method="L-BFGS-B").x.reshape(before.shape)

@@ -1,0 +1,117 @@
+"""From a scan's detections to what a reader needs: lobe, image number, pictures, and verdicts against truth."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..geometry import Nodules, spacing_mm
+from ..geometry.lobes import LobeModel
+from ..io import Scan, ScanSource
+from ..io.dicom_headers import Frame, nearest_frame
+from ..io.tables import read_text
+from ..metrics import match_marks
+from ..outputs.planes import as_base64_webp, three_planes
+from ..outputs.report import LOWEST_SHOWN
+from ..outputs.results import Finding, ScanResult
+from ..transforms.lungs import Lungs
+
+THICK_ABOVE_MM = 3.0  # the papers' limit; the shipped weights saw nothing thicker than 2.5 mm
+NO_LUNGS = "no lungs were recognised, so the whole volume was searched"
+
+
+def lobe_model_beside(weights: str | Path | None) -> LobeModel:
+    """The ``lobes.json`` that a training left beside its weights, or else the model from anatomy."""
+    model = LobeModel()
+    if weights is not None and (path := Path(str(weights)).expanduser().with_name("lobes.json")).is_file():
+        try:
+            model.load_state_dict(json.loads(read_text(path)))
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is not a lobe model") from error
+    return model
+
+
+@dataclass(frozen=True, eq=False)
+class Searched:
+    """One scan, just searched. ``scan`` and ``lungs`` are None if it could not be, and ``message`` says why."""
+
+    source: ScanSource
+    found: Nodules
+    scan: Scan | None = None
+    lungs: Lungs | None = None
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Describe:
+    """Findings from ``display_threshold`` up get a picture, and so do a scan's ``pictured`` best."""
+
+    lobe_model: LobeModel
+    display_threshold: float
+    pictured: int = 12
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.display_threshold <= 1:
+            raise InputError(f"The threshold must be from 0 to 1, not {self.display_threshold}")
+
+    def __call__(
+        self, searched: Searched, frames: list[Frame], truth: tuple[Nodules, Nodules] | None = None
+    ) -> ScanResult:
+        """``truth`` is the labelled nodules and the findings to ignore."""
+        source, found = searched.source, searched.found
+        ranks = np.arange(len(found))
+        drawn = (found.score >= self.display_threshold) | ((ranks < self.pictured) & (found.score >= LOWEST_SHOWN))
+        findings, labelled = self._findings(searched, frames, found, drawn.tolist()), []
+        if truth is not None:
+            findings = list(map(_judged, findings, *_verdicts(found, *truth)))
+            best = replace(truth[0], score=match_marks(found, *truth).nodule_score.clip(min=0))
+            labelled = [
+                replace(one, verdict="missed") for one in self._findings(searched, frames, best, [True] * len(best))
+            ]
+        notes = [searched.message, source.note]
+        if searched.scan is not None and searched.lungs is not None:
+            slice_mm = max(
+                spacing_mm(searched.scan.affine).max(), source.coverage.thickness_mm if source.coverage else 0
+            )
+            if slice_mm > THICK_ABOVE_MM + 0.01:
+                notes.append(f"slices of {slice_mm:.3g} mm are thicker than the detector's {THICK_ABOVE_MM:g} mm limit")
+            notes.append("" if searched.lungs.found else NO_LUNGS)
+        return ScanResult(
+            seriesuid=source.seriesuid,
+            status="ok" if searched.scan is not None else "skipped" if source.skipped else "failed",
+            message="; ".join(filter(None, notes)),
+            patient_id=source.facts.patient,
+            series_number=source.facts.number,
+            findings=findings,
+            labelled=labelled,
+        )
+
+    def _findings(self, searched: Searched, frames: list[Frame], nodules: Nodules, drawn: list[bool]) -> list[Finding]:
+        scan, lungs, lobes = searched.scan, searched.lungs, [""] * len(nodules)
+        if lungs is not None and lungs.whole:
+            lobes = self.lobe_model.likeliest(lungs.places(nodules.center_lps_mm))
+        return [
+            Finding(
+                center,
+                diameter,
+                score,
+                lobe,
+                image_number=nearest_frame(frames, center).number if frames else None,
+                picture=as_base64_webp(three_planes(scan, center, diameter)) if draw and scan is not None else "",
+            )
+            for (center, diameter, score), lobe, draw in zip(nodules.rows(), lobes, drawn, strict=True)
+        ]
+
+
+def _verdicts(found: Nodules, nodules: Nodules, ignore: Nodules) -> tuple[list[str], list[list[int]]]:
+    hits = nodules.contain(found.center_lps_mm)
+    first = (hits & (hits.cumsum(axis=1) == 1)).any(axis=0)
+    cases = [first, hits.any(axis=0), ignore.contain(found.center_lps_mm).any(axis=0)]
+    verdicts = np.select(cases, ["hit", "repeat hit", "excluded"], "false positive").tolist()
+    return verdicts, [np.flatnonzero(column).tolist() for column in hits.T]
+
+
+def _judged(finding: Finding, verdict: str, nodules_hit: list[int]) -> Finding:
+    return replace(finding, verdict=verdict, nodules_hit=nodules_hit)

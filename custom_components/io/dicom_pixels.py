@@ -1,0 +1,90 @@
+"""The pixels of DICOM files, as Hounsfield units.
+
+Run as a module, it is the separate process in which compressed files are decoded.
+"""
+
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import ScanError
+from ..geometry import Array
+from .dicom_headers import frame_numbers, open_dicom
+from .scan import AIR_HU, whole_hu
+
+
+def read_pixels(paths: Sequence[Path]) -> dict[Path, Array]:
+    """HU ``[frame, row, column]`` for each file."""
+    pixels, compressed = {}, []
+    for path in paths:
+        if (frames := _decoded(path, only_plain=True)) is None:
+            compressed.append(path)
+        else:
+            pixels[path] = frames
+    return pixels | dict(zip(compressed, _decoded_apart(compressed), strict=True))
+
+
+def _decoded(path: Path, only_plain: bool) -> Array | None:
+    try:
+        dataset = open_dicom(path)
+        if only_plain and dataset.file_meta.TransferSyntaxUID.is_compressed:
+            return None
+        if dataset.SamplesPerPixel != 1:
+            raise ValueError("they are in colour")
+        stored = dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns)
+    except Exception as error:  # Each decoder has errors of its own.
+        detail = error.strerror if isinstance(error, OSError) else " ".join(str(error).split())
+        raise ScanError(f"the pixels of {path.name} are cut short or cannot be decoded: {detail}") from error
+    return np.stack([_hu(path, dataset, index, frame) for index, frame in enumerate(stored)])
+
+
+def _hu(path: Path, dataset: Any, index: int, stored: Array) -> Array:
+    slope, intercept = (
+        frame_numbers(dataset, index, "PixelValueTransformationSequence", keyword).astype(np.float32)
+        for keyword in ("RescaleSlope", "RescaleIntercept")
+    )
+    if len(slope) != 1 or len(intercept) != 1 or slope == 0:
+        raise ScanError(f"{path.name} has no valid RescaleSlope and RescaleIntercept, so Hounsfield units are unknown")
+    hu = whole_hu(stored * slope + intercept)
+    if isinstance(padding := dataset.get("PixelPaddingValue"), int):
+        # Some scanners declare a padding value that tissue also takes, so only the impossible is believed.
+        padded = stored == np.array(padding).astype(stored.dtype)
+        hu[padded & (hu > 3000)] = AIR_HU
+    return hu
+
+
+def _decoded_apart(paths: Sequence[Path]) -> Iterator[Array]:
+    """A damaged stream can make a native codec abort its process, which must not be the batch's."""
+    if not paths:
+        return
+    package_parent = Path(__file__).resolve().parents[__name__.count(".")]
+    command = [sys.executable, "-m", __name__]
+    with tempfile.TemporaryDirectory() as folder:
+        request = pickle.dumps((folder, [path.absolute() for path in paths]))
+        subprocess.run(command, input=request, cwd=package_parent, capture_output=True, check=False)
+        for number, path in enumerate(paths):
+            if (message := Path(folder, f"{number}.txt")).exists():
+                raise ScanError(message.read_text(encoding="utf-8"))
+            if not (frames := Path(folder, f"{number}.npy")).exists():
+                raise ScanError(f"the compressed pixels of {path.name} are damaged: they crash the decoder")
+            yield np.load(frames)
+
+
+def _decode_for_the_parent() -> None:
+    folder, paths = pickle.load(sys.stdin.buffer)
+    for number, path in enumerate(paths):
+        try:
+            np.save(Path(folder, f"{number}.npy"), np.asarray(_decoded(path, only_plain=False)))
+        except ScanError as error:
+            Path(folder, f"{number}.txt").write_text(str(error), encoding="utf-8")
+            return
+
+
+if __name__ == "__main__":
+    _decode_for_the_parent()

@@ -1,0 +1,167 @@
+"""Finding the scans in files and folders, from their names and headers."""
+
+import os
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from ..errors import ScanError
+from .choosing import choose_series
+from .dicom_headers import DicomFile, read_header
+from .scan import MAX_FILES, Scan
+from .sources import Coverage, PathLike, ScanSource
+from .volume_files import detached_data, volume_id
+
+
+def read_scan(path: PathLike, seriesuid: str | None = None) -> Scan:
+    """Read a DICOM folder or a NIfTI, MetaImage or NRRD file, or raise a ScanError that names the cause.
+
+    Of several reconstructions of one acquisition the thinnest axial one is read. ``seriesuid`` chooses.
+    """
+    return find_one_scan(path, seriesuid).read()
+
+
+def find_one_scan(path: PathLike, seriesuid: str | None = None) -> ScanSource:
+    sources = find_scans([path])
+    if seriesuid is not None and Path(path).is_dir():
+        sources = [source for source in sources if source.seriesuid == seriesuid]
+        if not sources:
+            raise ScanError(f"it holds no scan with the id {seriesuid}", path)
+    scans = [source for source in choose_series(sources, break_ties=False) if not source.skipped] or sources[:1]
+    if len(scans) > 1:
+        if faults := [source.fault for source in scans if source.fault]:
+            raise ScanError(faults[0], path)
+        whose = "different patients' series" if len({scan.facts.patient for scan in scans}) > 1 else "scans"
+        named = ", ".join(source.seriesuid for source in scans[:5])
+        raise ScanError(f"it holds {len(scans)} {whose} ({named}); choose one by its id", path)
+    return scans[0]
+
+
+@dataclass
+class _Series:
+    """What is kept of a series while a tree is walked: a few numbers and a name for each file."""
+
+    first: DicomFile
+    files: list[str] = field(default_factory=list)
+    centers: list[tuple[float, ...]] = field(default_factory=list)
+    planes: Counter[tuple[float, ...]] = field(default_factory=Counter)  # normal and width
+    thickness_mm: float = 0.0
+    acquired_s: float | None = None
+    fault: str = ""
+
+    def add(self, file: DicomFile) -> None:
+        if file.unusable:
+            return
+        self.files.append(str(file.path))
+        self.fault = self.fault or file.fault
+        if file.series.patient != self.first.series.patient:
+            self.fault = "files of different patients share its SeriesInstanceUID"
+        if max(len(self.files), len(self.centers)) > MAX_FILES:
+            self.fault = f"it has over {MAX_FILES:,} images, which is the limit for a series"
+        if file.acquired_s is not None:
+            self.acquired_s = min(file.acquired_s, np.inf if self.acquired_s is None else self.acquired_s)
+        for frame in file.frames:
+            self.centers.append(tuple(frame.center_lps_mm.tolist()))
+            self.thickness_mm = max(self.thickness_mm, frame.thickness_mm)
+        if frames := file.frames:
+            width = float(np.linalg.norm(frames[0].steps_lps_mm[0]) * frames[0].shape[0])
+            self.planes[(*frames[0].normal.round(3).tolist(), round(width))] += len(frames)
+
+    def source(self, damaged: dict[Path, str]) -> ScanSource:
+        files = self.files or [str(self.first.path)]
+        place = Path(os.path.commonpath(files))
+        source = ScanSource(self.first.series.uid, place, tuple(files), self.first.series)
+        if not self.files:
+            return replace(source, skipped=self.first.unusable)
+        # A damaged file does not say whose it is. It may be an end slice, whose loss leaves no gap.
+        nearby = (damaged[folder] for name in files if (folder := Path(name).parent) in damaged)
+        if fault := self.fault or next(nearby, ""):
+            return replace(source, fault=fault)
+        if len(self.centers) < 2:
+            return replace(source, skipped="a single slice is not a volume")
+        ((*normal, width), _), centers = self.planes.most_common(1)[0], np.array(self.centers)
+        gaps = np.diff(np.unique((centers @ normal).round(1)))
+        spacing = float(np.mean(gaps[gaps < 1.5 * np.median(gaps)])) if len(gaps) else 0.0
+        axial, reach = abs(normal[2]) > 0.8, 0 if abs(normal[2]) > 0.8 else width / 2
+        z_mm = float(centers[:, 2].min() - reach), float(centers[:, 2].max() + reach)
+        thickness = max(self.thickness_mm, spacing)
+        return replace(source, coverage=Coverage(axial, spacing, thickness, z_mm, width, self.acquired_s))
+
+
+def find_scans(inputs: Iterable[PathLike]) -> list[ScanSource]:
+    """Every volume file and DICOM series in the given files and trees. Reads headers only."""
+    sources: list[ScanSource] = []
+    series: dict[str, _Series] = {}
+    damaged: dict[Path, dict[Path, str]] = defaultdict(dict)
+    seen: set[str] = set()
+    for root in (Path(name).expanduser().absolute() for name in inputs):
+        recognised = False
+        for path in tqdm(files_in(root), "Reading headers", unit=" files", delay=2, leave=False):
+            if (real := os.path.realpath(path)) not in seen:
+                try:
+                    with warnings.catch_warnings(action="ignore"):  # pydicom quotes odd values, names among them.
+                        header = None if (name := volume_id(path)) is not None else read_header(path)
+                except ScanError as error:
+                    damaged[path.parent][path] = str(error)
+                else:
+                    if name is not None:
+                        sources.append(ScanSource(name, path))
+                    elif header:
+                        series.setdefault(header.series.uid, _Series(header)).add(header)
+                    else:
+                        continue
+                seen.add(real)
+            recognised = True
+        if not recognised:
+            cause = "it holds no DICOM, NIfTI, MetaImage or NRRD scan" if root.exists() else "it does not exist"
+            sources.append(ScanSource(root.name if root.is_file() else _unnamed(len(sources)), root, fault=cause))
+
+    first_faults = {folder: next(iter(faults.values())) for folder, faults in damaged.items()}
+    sources += [one.source(first_faults) for one in series.values()]
+    claimed = {Path(name).parent for one in series.values() for name in one.files} if damaged else set()
+    for folder in damaged.keys() - claimed:
+        sources.append(ScanSource(_unnamed(len(sources)), folder, fault=first_faults[folder]))
+    return _with_clashes_refused(sources)
+
+
+def _unnamed(position: int) -> str:
+    """An id for an input that has none. A folder's name would often be a patient's."""
+    return f"unreadable-{position + 1}"
+
+
+def files_of(path: Path) -> list[Path]:
+    """Every file that the scan at ``path`` may be read from."""
+    return [part for file in files_in(path) for part in (file, *detached_data(file))]
+
+
+def files_in(root: Path) -> Iterator[Path]:
+    """A file itself, or a tree's files in order, less hidden folders. A closed folder is given as it is."""
+    if root.is_file():
+        yield root
+        return
+    visited: set[Path] = set()
+    closed: list[OSError] = []
+    for folder, subfolders, names in os.walk(root, onerror=closed.append, followlinks=True):
+        visited.add(Path(folder).resolve())
+        subfolders[:] = sorted(
+            name for name in subfolders if not name.startswith(".") and Path(folder, name).resolve() not in visited
+        )
+        # "._" files are macOS's notes on the file of the same name.
+        paths = (Path(folder, name) for name in sorted(names) if not name.startswith("._"))
+        yield from (path for path in paths if path.is_file() or not path.exists())
+    yield from (Path(error.filename) for error in closed if isinstance(error, PermissionError))
+
+
+def _with_clashes_refused(sources: Sequence[ScanSource]) -> list[ScanSource]:
+    # Ids name result files, and many file systems ignore letter case.
+    counts = Counter(source.seriesuid.casefold() for source in sources if not source.skipped)
+    clash = "another scan has the same id, so their results could not be told apart; rename one"
+    return [
+        replace(source, fault=source.fault or clash) if counts[source.seriesuid.casefold()] > 1 else source
+        for source in sources
+    ]

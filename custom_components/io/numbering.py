@@ -1,0 +1,76 @@
+"""From the slice numbers that people cite to places in the patient, through the series' own headers."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from ..errors import InputError, ScanError
+from ..geometry import lps_from_indices
+from .dicom_headers import Frame
+from .sources import ScanSource
+from .volume_files import read_grid
+
+SLICE_ORDERS = ("instance", "from-top", "from-bottom")
+
+
+@dataclass(frozen=True)
+class SliceNumbers:
+    """A scan's axial slices by number: the DICOM InstanceNumber, or a count from 1 at one end."""
+
+    by_number: dict[int | None, list[Frame]]
+    order: str
+    thickness_mm: float
+
+    @classmethod
+    def of(cls, source: ScanSource, order: str) -> Self:
+        if source.fault or (source.skipped and not source.coverage):
+            raise ScanError(source.fault or source.skipped)
+        if source.coverage:
+            if not source.coverage.axial:
+                raise InputError("the series is not axial, so a slice number gives no height")
+            groups, thickness = source.frames(), source.coverage.thickness_mm
+        elif order == "instance":
+            raise InputError("a volume file has no instance numbers, so slices can only be counted from one end")
+        else:
+            groups = [[frame] for frame in _slices_of(source.path)]
+            thickness = groups[0][0].thickness_mm
+
+        by_number: dict[int | None, list[Frame]] = defaultdict(list)
+        groups.sort(key=lambda group: group[0].center_lps_mm[2], reverse=order == "from-top")
+        for count, group in enumerate(groups, start=1):
+            for number in {frame.number for frame in group} if order == "instance" else {count}:
+                by_number[number].append(group[0])
+        return cls(dict(by_number), order, thickness)
+
+    def frame(self, number: int) -> Frame:
+        frames, kind = self.by_number.get(number, []), "instance number" if self.order == "instance" else "number"
+        if len(frames) > 1:
+            raise InputError(f"{len(frames)} slices have the {kind} {number}")
+        if not frames:
+            known = [known for known in self.by_number if known is not None]
+            span = f"they run from {min(known)} to {max(known)}" if known else "the series has none"
+            raise InputError(f"no slice has the {kind} {number}; {span}")
+        return frames[0]
+
+    def z_mm(self, number: int) -> float:
+        return float(self.frame(number).center_lps_mm[2])
+
+    def height(self, z_mm: float) -> float:
+        """From 0 at the lowest slice to 1 at the highest."""
+        heights = [frame.center_lps_mm[2] for frames in self.by_number.values() for frame in frames]
+        return float((z_mm - min(heights)) / (np.ptp(heights) or 1))
+
+
+def _slices_of(path: Path) -> list[Frame]:
+    try:
+        shape, affine = read_grid(path)
+    except Exception as error:  # Each format's library has errors of its own for a damaged file.
+        raise ScanError(str(error), path.name) from error
+    up = int(np.abs(affine[2, :3] / np.linalg.norm(affine[:3, :3], axis=0)).argmax())
+    across, down = (axis for axis in range(3) if axis != up)
+    corners = lps_from_indices(affine, np.outer(np.arange(shape[up]), np.eye(3)[up]))
+    size, steps, thickness = (shape[across], shape[down]), affine[:3, [across, down]].T, abs(float(affine[2, up]))
+    return [Frame(path, index, None, size, corner, steps, thickness) for index, corner in enumerate(corners)]

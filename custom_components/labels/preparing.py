@@ -1,0 +1,64 @@
+"""``nodules prepare``: read the labels, check them against their scans, draw them, and write the list."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from tqdm import tqdm
+
+from ..errors import InputError, ScanError
+from ..io import ScanSource
+from ..io.datalists import DataList, item_nodules, write_datalist
+from ..io.files import set_aside
+from ..outputs.contact_sheet import ContactSheet
+from .checks import FrameCheck
+from .items import labelled_items
+from .splits import split_by_patient
+
+logger = logging.getLogger(__name__)
+
+
+def prepare(
+    sources: Sequence[ScanSource],
+    annotations: Path,
+    out: Path,
+    excluded: Path | None = None,
+    validation_share: float | None = None,
+    frame: str | None = None,
+    partial: bool = False,
+) -> DataList:
+    """Write the data list ``out`` and its contact sheets. A scan that cannot be read is left out, and named."""
+    if out.is_dir():
+        raise InputError(f"{out} is a folder; name the list to write, such as {out / 'datalist.json'}")
+    by_id = {source.seriesuid: source for source in sources}
+    for source in sources:
+        if source.skipped:
+            logger.info("Skipped %s: %s", source.seriesuid, source.skipped)
+    items = labelled_items(sources, annotations, excluded, partial, ras=frame == "ras")
+
+    set_aside(out.parent, [out.name, *(path.name for path in ContactSheet.pages_of(out))])
+    sheet, check, readable = ContactSheet(out), FrameCheck(), []
+    for item in tqdm(items, "Checking scans", unit="scan", delay=1):
+        try:
+            scan = by_id[item["seriesuid"]].read()
+        except ScanError as error:
+            logger.warning("Left out, with its %d nodules: %s", len(item["box"]), error)
+            continue
+        readable.append(item)
+        if nodules := item_nodules(item, "box"):
+            check.add(item["seriesuid"], scan, nodules)
+            sheet.add(item["seriesuid"], scan, nodules)
+    if pages := sheet.close():
+        logger.info("Check the labels by eye: %s", ", ".join(map(str, pages[:3])) + ", ..." * (len(pages) > 3))
+    if not readable:
+        raise InputError("There is no labelled CT volume that can be read among the scans")
+    check.require_sound(frame_is_declared=frame is not None)
+    if faint := check.total - check.visible["LPS"]:
+        logger.info("%d of %d labels hardly stand out from what lies round them.", faint, check.total)
+
+    data = split_by_patient(readable, validation_share)
+    write_datalist(out, data)
+    logger.info("Wrote %s: %d training and %d validation scans.", out, len(data.training), len(data.validation))
+    if failed := len(items) - len(readable):
+        raise InputError(f"{failed} scans could not be read, and are not in the list")
+    return data

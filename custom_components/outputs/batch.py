@@ -1,0 +1,68 @@
+"""A batch's results on disk: kept scan by scan, so that it can resume, and published together at the end."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ..errors import InputError
+from ..io.files import set_aside, written_whole
+from .results import ScanResult
+
+PUBLISHED = ("detections.csv", "findings.csv", "scans.csv", "report.html", "froc.json", "froc.png", "markups", "sr")
+
+
+class Batch:
+    """Works in ``folder/.unfinished``. Iterating reads the results back, one at a time, in order."""
+
+    def __init__(self, folder: Path, settings: str) -> None:
+        self.folder, self._settings, self._work = folder, settings, folder / ".unfinished"
+        self._order: list[Path] = []
+        self._work.mkdir(parents=True, exist_ok=True)
+        self._lock = FileLock(self._work / "lock")
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout as error:
+            raise InputError(f"Another run is writing to {folder}") from error
+
+    def place(self, *identity: object) -> Path:
+        """The folder for one scan's files. Other settings, files or labels give another."""
+        return self._work / hashlib.sha256(repr((self._settings, identity)).encode()).hexdigest()[:32]
+
+    def finished(self, place: Path) -> ScanResult | None:
+        """What an interrupted run found for this scan. A scan that failed is tried again."""
+        return result if (place / "result.json").exists() and (result := _read(place)).status == "ok" else None
+
+    def add(self, place: Path, result: ScanResult) -> None:
+        with written_whole(place / "result.json") as draft:
+            draft.write_text(json.dumps(asdict(result)))
+        self._order.append(place)
+
+    def __iter__(self) -> Iterator[ScanResult]:
+        return map(_read, self._order)
+
+    def staging(self) -> Path:
+        """An empty folder but for each scan's own files, for the caller to add the batch's to."""
+        shutil.rmtree(staged := self._work / "staged", ignore_errors=True)
+        staged.mkdir()
+        for place in self._order:
+            shutil.copytree(place, staged, ignore=shutil.ignore_patterns("result.json"), dirs_exist_ok=True)
+        return staged
+
+    def publish(self) -> None:
+        set_aside(self.folder, PUBLISHED)
+        for path in (self._work / "staged").iterdir():
+            path.rename(self.folder / path.name)
+        self.close()
+        shutil.rmtree(self._work)
+
+    def close(self) -> None:
+        self._lock.release()
+
+
+def _read(place: Path) -> ScanResult:
+    return ScanResult.from_dict(json.loads((place / "result.json").read_text()))

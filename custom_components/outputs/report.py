@@ -1,0 +1,45 @@
+"""``report.html``: one file that works offline. Its data is JSON, which its script shows as text only."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..io.files import written_whole
+from .results import ScanResult
+
+LOWEST_SHOWN = 0.05  # ours: where the slider ends
+
+
+def write_report(
+    folder: Path, results: Iterable[ScanResult], threshold: float, score: Mapping[str, Any] | None
+) -> None:
+    """With a ``score``, ``folder`` must hold its ``froc.png``."""
+    page, style, script = (
+        Path(__file__).with_name(f"report.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
+    )
+    allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    head, tail = (
+        page.replace("{{style}}", style).replace("{{hash}}", allowed).replace("{{script}}", script).split("{{data}}")
+    )
+    lowest = min(LOWEST_SHOWN, threshold)
+    plot = base64.b64encode((folder / "froc.png").read_bytes()).decode() if score else ""
+    with written_whole(folder / "report.html") as draft, draft.open("w", encoding="utf-8", newline="\n") as stream:
+        stream.write(
+            head + _block("settings", {"threshold": threshold, "lowest": lowest, "score": score, "plot": plot})
+        )
+        for result in results:
+            scan = {**asdict(result), "findings": list(map(asdict, result.shown(lowest)))}
+            # Pictures stand apart, so that the page parses only those of the scan that is open.
+            pictures = {name: [one.pop("picture") for one in scan[name]] for name in ("findings", "labelled")}
+            stream.write(_block("scan", scan) + _block("pictures", pictures))
+        stream.write(tail)
+
+
+def _block(kind: str, content: Any) -> str:
+    """With no "<" in it, no text can end the element."""
+    text = json.dumps(content, separators=(",", ":")).replace("<", "\\u003c")
+    return f'<script type="application/json" class="{kind}">{text}</script>\n'

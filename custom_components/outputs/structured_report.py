@@ -1,0 +1,95 @@
+"""DICOM SR (TID 1500): one measurement group for each finding. The one output that names the patient."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..io.dicom_headers import Frame, nearest_frame, open_dicom
+from ..io.files import written_whole
+from .results import Finding
+
+ALGORITHM = "monai-lung-nodules"
+_DEVICE = "6f1f3c58-5a0e-4d0b-9a44-2c7e1b0d8e21"  # names this program as the observer
+SERIES_NUMBER = 9001
+_MAY_BE_EMPTY = ("PatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID")
+_COMMENT = "Automatic findings for research, not for diagnosis. A score is not a probability of cancer."
+
+
+def write_structured_report(path: Path, frames: Sequence[Frame], findings: Sequence[Finding], threshold: float) -> None:
+    """``frames`` are the series' images in order of position, and ``findings`` those from ``threshold`` up."""
+    import highdicom
+    from highdicom import sr
+    from pydicom.sr.codedict import codes
+
+    images = {file: _source_image(file) for file in dict.fromkeys(frame.path for frame in frames)}
+    device = sr.DeviceObserverIdentifyingAttributes(highdicom.UID.from_uuid(_DEVICE), ALGORITHM)
+    groups = [_group(place, finding, frames, images) for place, finding in enumerate(findings, start=1)]
+    report = sr.MeasurementReport(
+        sr.ObservationContext(observer_device_context=sr.ObserverContext(codes.DCM.Device, device)),
+        codes.LN.CTUnspecifiedBodyRegion,
+        # highdicom wants a group, so a scan with no finding is given one, which is removed below.
+        groups or [sr.MeasurementsAndQualitativeEvaluations(sr.TrackingIdentifier(identifier="none"))],
+        title=codes.DCM.ImagingMeasurementReport,
+    )
+    content = report[0].ContentSequence
+    if not groups:
+        del next(item for item in content if item.name == codes.DCM.ImagingMeasurements).ContentSequence
+    comment = f"{len(groups)} findings score {threshold} or more. {_COMMENT}"
+    content.append(sr.TextContentItem(codes.DCM.Comment, comment, "CONTAINS"))
+    document = sr.Comprehensive3DSR(
+        evidence=list(images.values()),
+        content=report[0],
+        series_instance_uid=highdicom.UID(),
+        series_number=SERIES_NUMBER,
+        sop_instance_uid=highdicom.UID(),
+        instance_number=1,
+        manufacturer=ALGORITHM,
+        series_description="Lung nodule candidates (research)",
+        specific_character_set="ISO_IR 192",
+    )
+    with written_whole(path) as draft:
+        document.save_as(draft)
+
+
+def _source_image(path: Path) -> Any:
+    """highdicom needs attributes that anonymisers often remove, and that DICOM allows to be empty."""
+    image = open_dicom(path, stop_before_pixels=True)
+    for keyword in (*_MAY_BE_EMPTY, "StudyDate", "StudyTime", "ReferringPhysicianName"):
+        image.setdefault(keyword, "")
+    return image
+
+
+def _group(number: int, finding: Finding, frames: Sequence[Frame], images: dict[Path, Any]) -> Any:
+    import highdicom
+    from highdicom import sr
+    from pydicom.sr.codedict import codes
+
+    center = np.array(finding.center_lps_mm)
+    frame = nearest_frame(frames, center)
+    image = images[frame.path]
+    in_file = [frame.index + 1] if "NumberOfFrames" in image else None
+    region: Any
+    if image.get("FrameOfReferenceUID"):
+        region = sr.ImageRegion3D("POINT", center[None], image.FrameOfReferenceUID)
+    else:
+        pixel = np.linalg.lstsq(frame.steps_lps_mm.T, center - frame.position_lps_mm)[0] + 0.5
+        source = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID, in_file)
+        region = sr.ImageRegion("POINT", pixel[None], source)
+    seen_on = [sr.SourceImageForMeasurement(image.SOPClassUID, image.SOPInstanceUID, in_file)]
+    percent = sr.CodedConcept("%", "UCUM", "percent")
+    return sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+        sr.TrackingIdentifier(highdicom.UID(), f"Finding {number}"),
+        referenced_region=region,
+        finding_type=sr.CodedConcept("27925004", "SCT", "Nodule"),
+        finding_sites=[sr.FindingSite(sr.CodedConcept("39607008", "SCT", "Lung"))],
+        algorithm_id=sr.AlgorithmIdentification(ALGORITHM, version(ALGORITHM)),
+        measurements=[
+            sr.Measurement(
+                codes.SCT.Diameter, round(finding.diameter_mm, 2), codes.UCUM.Millimeter, referenced_images=seen_on
+            ),
+            sr.Measurement(codes.DCM.CertaintyOfFinding, round(100 * finding.score, 2), percent),
+        ],
+    )

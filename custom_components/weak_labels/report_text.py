@@ -1,0 +1,228 @@
+"""Reading a radiology report for lung nodules with a lobe and an image number.
+
+A missed label is cheap and a wrong one is not, so the reader abstains in doubt, and says why.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from . import vocabulary as words
+from .clauses import Clause, clauses_of, is_filler, kind_of
+from .lobe_names import lobes_named, merged, side_named
+from .records import Mention
+from .references import MARK, Reference, mark_references, series_named
+from .sentences import Sentence, sentences_of
+
+NO_IMAGE = "it gives no image number"
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """The finding being spoken of, which a clause with no noun of its own takes over."""
+
+    reason: str = "it speaks of no nodule"  # empty for a lung nodule in this scan
+    is_nodule: bool = False
+    lobes: tuple[str, ...] = ()
+    diameter_mm: float | None = None
+    in_lung: bool = False
+
+
+def read_report(report: str, name: str = "report") -> list[Mention]:
+    """A mention for each label, and one with the reason for each sentence or clause that gives none."""
+    mentions: list[tuple[Mention, str]] = []
+    subject, series, named_series = _Subject(), None, set[int]()
+    for number, sentence in enumerate(sentences_of(report), start=1):
+        marked, references = mark_references(sentence.text.lower())
+        for phrase, stand_in in words.HARMLESS:
+            marked = phrase.sub(stand_in, marked)
+        if not words.PRIOR.search(marked) and not words.NOT_AXIAL.search(marked) and (alone := series_named(marked)):
+            series = alone[0] if len(set(alone)) == 1 else None
+            named_series.update(alone)
+        blank = Mention(f"{name}, sentence {number}", sentence.text)
+        if sentence.section == "preamble":
+            # Its text is not repeated: this is where a report names its patient.
+            found = [replace(blank, text="", reason="it is history, technique or comparison", is_nodule=False)]
+        else:
+            found, subject = _read_sentence(blank, sentence, marked, references, subject)
+        for mention in found:
+            if mention.series_number is not None and not mention.reason:
+                named_series.add(series := mention.series_number)
+            mentions.append((replace(mention, series_number=mention.series_number or series), sentence.section))
+    if len(named_series) == 1:
+        mentions = [(replace(mention, series_number=min(named_series)), section) for mention, section in mentions]
+    return list(_without_repeats(mentions))
+
+
+def _read_sentence(
+    blank: Mention, sentence: Sentence, marked: str, references: list[Reference], subject: _Subject
+) -> tuple[list[Mention], _Subject]:
+    mentions: list[Mention] = []
+    clauses = clauses_of(marked)
+    for place, clause in enumerate(clauses):
+        current, earlier = _split_by_time(clause)
+        subject = _subject_of(clause, clauses[:place], clauses[place + 1 :], current, sentence.section, subject)
+        cited = [references[int(number)] for number in MARK.findall(current)]
+        images = [(reference.series, image) for reference in cited for image in reference.images]
+        mention = replace(blank, lobes=subject.lobes, diameter_mm=subject.diameter_mm, is_nodule=subject.is_nodule)
+        if subject.reason:
+            mentions.append(replace(mention, reason=subject.reason))
+        elif not images:
+            reason = "its image is from a prior exam, a reformat or a long range" if cited or earlier else NO_IMAGE
+            mentions.append(replace(mention, reason=reason))
+        elif not subject.in_lung:
+            mentions.append(replace(mention, reason="it does not say that the nodule is in the lung"))
+        else:
+            mentions += _labels(mention, clause.text, current, images)
+    # "Atelectasis, and a nodule (4:87)" has given its label; its other clauses need no reason.
+    if telling := [mention for mention in mentions if mention.reason != _Subject.reason]:
+        return list(dict.fromkeys(telling)), subject
+    relevant = "§" in marked or words.OTHER_FINDING.search(marked) or words.LUNG.search(marked)
+    return [replace(mentions[0], text=blank.text if relevant else "")], subject
+
+
+def _labels(mention: Mention, text: str, current: str, images: list[tuple[int | None, int]]) -> Iterator[Mention]:
+    """Several lobes or sizes go with several images in order only where the text says "respectively"."""
+    lobes, sizes, in_order = lobes_named(text), _sizes_mm(current), "respectively" in text
+    for place, (series, image) in enumerate(images):
+        yield replace(
+            mention,
+            lobes=lobes[place] if in_order and len(lobes) == len(images) else mention.lobes,
+            diameter_mm=sizes[place] if in_order and len(sizes) == len(images) else mention.diameter_mm,
+            series_number=series,
+            slice_number=image,
+        )
+
+
+def _subject_of(
+    clause: Clause, before: list[Clause], after: list[Clause], current: str, section: str, last: _Subject
+) -> _Subject:
+    text, head = clause.text, clause.head
+    kind = kind_of(head) if head else None
+    if kind == "other" or (kind != "nodule" and not _may_continue(clause, bool(before))):
+        return _Subject(in_lung=bool(lobes_named(text) or words.LUNG.search(text)) and not words.ORGAN.search(text))
+
+    named = lobes_named(text)
+    lobes, size = merged(named) or side_named(text), max(_sizes_mm(current), default=None)
+    in_lung = bool(lobes or words.LUNG.search(text)) or section == "lungs" or last.in_lung
+    # What is said after a list, as in "nodules in A (4:50) and B (4:90) have resolved", holds for all of it.
+    shared = next(
+        (place for place, other in enumerate(after) if other.head or words.STRONG_BREAK.match(other.text)), None
+    )
+    verdict = text + "".join(other.text for other in after[:shared])
+    if kind != "nodule":
+        if not lobes and not re.search(r"\b(?:another|others?|second|third|additional)\b", text):
+            lobes, size = last.lobes, size or last.diameter_mm
+        exception = last.reason == "it is negated" and words.STRONG_BREAK.match(text.lstrip(", "))
+        if last.reason and not exception:
+            return replace(last, lobes=lobes)
+    elif not lobes and before and not before[-1].head and "§" not in before[-1].text:
+        lobes = merged(lobes_named(before[-1].text))
+    elif not lobes and not before and last.in_lung and not last.reason and re.match(r"(?:this|the) nodule\b", text):
+        lobes = last.lobes
+
+    if words.ORGAN.search(head or "") or (
+        not named and (words.ORGAN.search(text) or (section == "elsewhere" and not words.LUNG.search(text)))
+    ):
+        return _Subject("the nodule is not in the lung")
+    if _is_negated(clause, before):
+        return _Subject("it is negated", in_lung=in_lung)
+    if words.GONE.search(verdict):
+        return _Subject(
+            "the nodule has resolved or is not seen", "partial" in verdict or "near" in verdict, in_lung=in_lung
+        )
+    if words.DOUBTFUL.search(verdict):
+        return _Subject("the finding is in doubt", True, lobes, in_lung=in_lung)
+    return _Subject("", True, lobes, size, in_lung)
+
+
+def _may_continue(clause: Clause, within_sentence: bool) -> bool:
+    """Whether a clause with no noun is about the finding before it. An unknown word may be a noun."""
+    cited = next((place for place, piece in enumerate(clause.pieces) if "§" in piece), None)
+    opening = "".join(clause.pieces[: None if cited is None else cited + 1]).partition("§")[0]
+    placed = "§" in clause.text or bool(lobes_named(clause.text)) or bool(clause.head) or within_sentence
+    return placed and is_filler(words.GONE.sub("", words.PRIOR.sub("", opening)))
+
+
+def _is_negated(clause: Clause, before: list[Clause]) -> bool:
+    """A negation reaches its own noun, and on through a list such as "no mass, nodule or effusion"."""
+    head = clause.head or ""
+    noun = words.NODULE.search(head)
+    if noun and words.NEGATION.search(head, 0, noun.start()):
+        return True
+    in_list = bool(before) and not words.STRONG_BREAK.match(clause.text) and not re.search(r"\d", clause.text)
+    lead = "".join(clause.pieces[: clause.pieces.index(head)]) if head else ""
+    return bool(re.search(r"\bno(?: \w+)?$", lead) or (in_list and words.NEGATION.search(before[0].text)))
+
+
+def _split_by_time(clause: Clause) -> tuple[str, bool]:
+    """The clause without what it quotes from an earlier exam or a reformat, and whether that held an image."""
+    kept, in_past, dropped, explicit = "", False, False, False
+    for place, piece in enumerate(clause.pieces):
+        opening = "".join(clause.pieces[:place])
+        # The past goes on into a bare reference, or from an opening such as "On the prior CT,".
+        bare = not re.search(r"[a-z]{3}", re.sub(r"\b(?:and|seen|see)\b", "", piece))
+        in_past = in_past and (not (kind_of(opening) or lobes_named(opening)) or (bare and ("§" in kept or explicit)))
+        explicit = bool(re.search(rf"{words.EXAM}|prior|date", piece))
+        outer = in_past
+        for part in re.split(r"([()])", piece):
+            if part in ("(", ")"):
+                outer, in_past = (in_past, in_past) if part == "(" else (outer, outer)
+                continue
+            part = words.COMPARED.sub(
+                "prior" if "§" in kept + part.partition(" from ")[0] and "§" in piece else "", part
+            )
+            for stretch in re.split(rf"(?={words.PRIOR.pattern}|{words.NOW.pattern})|(?<=[,;]) ", part):
+                in_past = bool(words.PRIOR.match(stretch)) or (in_past and not words.NOW.match(stretch))
+                if in_past or words.NOT_AXIAL.search(stretch.partition("§")[0]):
+                    dropped |= "§" in stretch
+                else:
+                    kept += f" {stretch}"
+    for reference in MARK.finditer(clause.text):
+        if words.PRIOR_AFTER.match(clause.text, reference.end()):
+            kept, dropped = re.sub(rf"{reference[0]}\b", "", kept), True
+    return kept, dropped
+
+
+def _sizes_mm(text: str) -> list[float]:
+    """The longest side of each size. "Under 3 mm" counts as just under."""
+    sizes = []
+    for size in words.SIZE.finditer(text):
+        for one in size["sides"].split("and"):
+            longest = max(float(side.replace(",", ".")) for side in re.findall(r"\d*[.,]?\d+", one))
+            sizes.append(round(longest * (10 if size["unit"][0] == "c" else 1) - 0.01 * bool(size["under"]), 2))
+    return sizes
+
+
+def _without_repeats(mentions: list[tuple[Mention, str]]) -> Iterator[Mention]:
+    """The impression repeats the findings, and a sentence often introduces the nodule that the next places."""
+    labels = [(mention, section) for mention, section in mentions if not mention.reason]
+    given: list[Mention] = []
+    for place, (mention, section) in enumerate(mentions):
+        if not mention.reason:
+            there = [(other, part) for other, part in labels if _same_image(other, mention)]
+            elsewhere = [other for other, part in there if (part == "summary") != (section == "summary")]
+            alongside = [other for other, part in there if (part == "summary") == (section == "summary")]
+            if elsewhere and not any(_may_share_a_lobe(one, other) for one in alongside for other in elsewhere):
+                mention = replace(mention, reason="the findings and the impression disagree on its lobe")
+            elif any(_same_image(other, mention) and _may_share_a_lobe(other, mention) for other in given):
+                mention = replace(mention, reason="it repeats an earlier label", is_nodule=False)
+            else:
+                given.append(mention)
+        elif mention.reason == NO_IMAGE:
+            next_ones = [other for other, _ in mentions[place + 1 : place + 2] if not other.reason]
+            candidates = [other for other, _ in labels] if section == "summary" else next_ones
+            many = re.search(
+                r"(?i)\b(?:multiple|several|scattered|numerous|innumerable|other|additional)\b", mention.text
+            )
+            if not many and any(_may_share_a_lobe(other, mention) for other in candidates):
+                mention = replace(mention, reason="its nodule is placed by another sentence", is_nodule=False)
+        yield mention
+
+
+def _same_image(one: Mention, other: Mention) -> bool:
+    return (one.series_number, one.slice_number) == (other.series_number, other.slice_number)
+
+
+def _may_share_a_lobe(one: Mention, other: Mention) -> bool:
+    return not one.lobes or not other.lobes or bool(set(one.lobes) & set(other.lobes))

@@ -1,0 +1,95 @@
+"""The ten-fold protocol of both papers: train from random weights, test on each fold, and pool the result.
+
+For each test fold the next fold chooses the checkpoint, and the others train. Run it again to resume.
+"""
+
+import argparse
+import json
+import logging
+import statistics
+from pathlib import Path
+
+from bundle_runs import evaluate, train
+
+from custom_components.bundle_files import bundle_folder, bundle_names
+from custom_components.errors import InputError
+from custom_components.geometry import Nodules
+from custom_components.io.annotations import read_detections
+from custom_components.io.datalists import DataList, identities, item_id, item_nodules, read_datalist, write_datalist
+from custom_components.labels import fold_split, folds_of
+from custom_components.metrics import Froc, match_marks
+from custom_components.outputs.scores import describe_score, write_score
+
+EXAMPLE = """example:
+  python scripts/cross_validate.py luna16.json --bundle weak_em_nodule_detection --paper \\
+      --weak nlst.json --outside tianchi.json --out runs/ten-fold
+
+Other options, such as --epochs 50, go to each training."""
+
+
+def parse() -> tuple[argparse.Namespace, list[str]]:
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog=EXAMPLE, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+    )
+    add = parser.add_argument
+    add("data_list", type=Path, help="from `nodules prepare`; its training and validation scans are all used")
+    add("--bundle", required=True, choices=bundle_names())
+    add("--paper", action="store_true", help="use the paper's sizes and schedule")
+    add("--folds", type=int, default=10, help="how many, where the scans are not in LUNA16's subsets")
+    add("--weak", type=Path, help="a list of weak labels, for the weak-EM bundle")
+    add("--outside", type=Path, help="a data list of other scans, on which each fold's model is also scored")
+    add("--out", required=True, type=Path)
+    options, overrides = parser.parse_known_args()
+    if any(word.startswith(("--finetune", "--initial_weights")) for word in overrides):
+        parser.error("each fold starts from random weights: trained ones may have seen its test scans")
+    return options, overrides
+
+
+def main() -> None:
+    options, overrides = parse()
+    out, data = options.out.resolve(), read_datalist(options.data_list)
+    items = data.training + data.validation
+    folds, weak = folds_of(items, options.folds), read_datalist(options.weak).weak if options.weak else data.weak
+    overlays = [bundle_folder(options.bundle) / "configs/paper.json"] * options.paper
+    if options.outside:
+        outside = read_datalist(options.outside)
+        DataList(items, outside.training + outside.validation, weak)  # Refuses a patient who is in both.
+        write_datalist(out / "outside.json", DataList(validation=outside.training + outside.validation))
+
+    pooled, outside_cpm = [], {}
+    for fold, test in folds.items():
+        print(f"Fold {fold}: {len(test)} test scans", flush=True)
+        folder, split = out / f"fold-{fold}", fold_split(folds, fold)
+        DataList(split.training + split.validation, test)  # Refuses a patient who is in two folds.
+        held_out = {key for item in test + split.validation for key in identities(item)}
+        unrelated = [item for item in weak if held_out.isdisjoint(identities(item))]
+        write_datalist(folder / "train.json", DataList(split.training, split.validation, unrelated))
+        write_datalist(folder / "test.json", DataList(validation=test))
+        settings = {"cache_dir": out / "cache", "held_out_list_file_path": folder / "test.json"}
+        run = train(options.bundle, folder / "train.json", folder, overlays, overrides, **settings)
+
+        tested = evaluate(options.bundle, folder / "test.json", run / "model.pt", run / "test", overlays)
+        marks = read_detections(tested / "detections.csv")
+        for item in test:
+            pooled.append(
+                match_marks(
+                    marks.get(item_id(item), Nodules.of()), *(item_nodules(item, key) for key in ("box", "ignore"))
+                )
+            )
+        if options.outside:
+            scored = evaluate(options.bundle, out / "outside.json", run / "model.pt", run / "outside", overlays)
+            outside_cpm[fold] = json.loads((scored / "froc.json").read_text())["cpm"]
+
+    print(f"Pooled over {len(folds)} folds:\n{describe_score(write_score(out, Froc(pooled)))}")
+    if outside_cpm and None not in outside_cpm.values():
+        summary = {"cpm_by_fold": outside_cpm, "mean_cpm": statistics.mean(outside_cpm.values())}
+        (out / "outside_cpm.json").write_text(json.dumps(summary, indent=2) + "\n")
+        print(f"Outside set: mean CPM {summary['mean_cpm']:.3f} over the folds' models")
+
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    try:
+        main()
+    except InputError as error:
+        raise SystemExit(f"error: {error}") from error
