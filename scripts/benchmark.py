@@ -8,11 +8,12 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 from custom_components.bundle_files import bundle_names
 
 
-def measure(command: list[str | Path]) -> tuple[float, float]:
+def measure(command: list[Any]) -> tuple[float, float]:
     """Seconds from start to exit, and peak memory in GB."""
     with tempfile.TemporaryFile() as errors:
         start = time.perf_counter()

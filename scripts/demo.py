@@ -31,7 +31,7 @@ def main() -> int:
     for (center, diameter, _), hit in zip(phantom.nodules.rows(), hits, strict=True):
         best = next(found[hit].rows(), None)
         print(f"{sphere(center, diameter):<36}" + (f"{sphere(*best[:2]):<36}{best[2]:.3f}" if best else "missed"))
-    for center, diameter, score in found[~hits.any(axis=0)].rows():
+    for center, diameter, score in found[~phantom.nodules.cover(found.center_lps_mm)].rows():
         print(f"{'nothing':<36}{sphere(center, diameter):<36}{score:.3f}")
 
     save_findings_picture(phantom.scan, found[:4], "Findings in a generated phantom", folder / "findings.png")

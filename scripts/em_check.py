@@ -79,9 +79,8 @@ def main() -> None:
             scores[arm, name] = json.loads((scored / "froc.json").read_text())
     for (arm, name), score in scores.items():
         low, high = score["cpm_interval"]
-        print(
-            f"{arm:<6} on {score['counts']['nodules']:>3} {name:<8} nodules: CPM {score['cpm']:.3f} ({low:.3f} to {high:.3f})"
-        )
+        nodules = f"{score['counts']['nodules']:>3} {name:<8} nodules"
+        print(f"{arm:<6} on {nodules}: CPM {score['cpm']:.3f} ({low:.3f} to {high:.3f})")
 
 
 if __name__ == "__main__":

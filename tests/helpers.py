@@ -6,13 +6,16 @@ from pathlib import Path
 import numpy as np
 import pydicom
 from monai.bundle import ConfigParser, ConfigWorkflow
+from scipy.spatial.transform import Rotation
 
 from custom_components.bundle_files import bundle_folder
+from custom_components.cli import main
 from custom_components.geometry import Nodules, grid_affine, indices_from_lps, lps_from_indices
 from custom_components.geometry.frames import values_at
 from custom_components.io import Scan, ScanSource
 from custom_components.io.datalists import DataList, labelled_item, write_datalist
 from custom_components.phantoms import write_nifti
+from custom_components.weak_labels import WeakLabel, WeakScan
 
 ROOT = Path(__file__).resolve().parents[1]
 WEAK_EM, FPN = BUNDLES = "weak_em_nodule_detection", "fpn_curriculum_nodule_detection"
@@ -107,3 +110,30 @@ def quick_training(bundle, data_list, *overlays, **overrides):
     plain = {"detector#runtime": {"_target_": "custom_components.detection.TorchRuntime"}, "num_workers": 0}
     settings = {**small, **plain, "data_list_file_path": data_list, "output_dir": "out", **overrides}
     return workflow(bundle, "train", *overlays, **settings)
+
+
+def random_scan(rng, shear=0.0):
+    """Any orientation, mirrored or not, with the slices sheared as by a tilted gantry."""
+    affine = np.eye(4)
+    axes = Rotation.random(rng=rng).as_matrix() * rng.choice([-1, 1], 3)
+    axes[:, 2] += shear * axes[:, 1]
+    affine[:3] = np.column_stack([axes * rng.uniform(0.5, 2.5, 3), rng.uniform(-300, 300, 3)])
+    return Scan(rng.integers(-1000, 1500, rng.integers(3, 7, 3)).astype(np.int16), affine)
+
+
+def nodules_command(*words):
+    return main(list(map(str, words)))
+
+
+def weak_list(count=4, **fields):
+    """Each scan has its ball at a height of its own, so a label paired with another scan finds nothing."""
+    items = []
+    for number in range(count):
+        ball = Nodules.of([(6, 122, -280 + 100 * number)], 9.0)
+        affine = grid_affine((-20, 100, -300 + 100 * number), (0.8, 0.9, 1.75))
+        write_nifti(ball_scan(ball, (64, 56, 40), affine), path := Path(f"weak{number}.nii").resolve())
+        items.append(
+            {"image": str(path), **WeakScan((WeakLabel(("RUL",), -279.0 + 100 * number),), **fields).as_fields()}
+        )
+    write_datalist(Path("weak.json"), DataList(weak=items))
+    return "weak.json"

@@ -13,7 +13,7 @@ def add_scans(parser: ArgumentParser, metavar: str) -> None:
         action="append",
         default=[],
         metavar="ID",
-        help="use this series id or number (repeatable), or 'all'; the default is each acquisition's thinnest axial one",
+        help="a series' id or number (repeatable), or 'all'; by default each acquisition's thinnest axial one",
     )
 
 

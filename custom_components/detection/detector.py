@@ -139,4 +139,4 @@ def _searched_blocks(
     indices = (np.moveaxis(np.indices((x * probes, y * probes, z * probes)), 0, -1) + 0.5) * BLOCK / probes - 0.5
     points = lps_from_indices(affine, indices)
     searched = lungs.is_searched(points) & (within(points) if within else True)
-    return searched.reshape(x, probes, y, probes, z, probes).any(axis=(1, 3, 5))
+    return np.any(searched.reshape(x, probes, y, probes, z, probes), axis=(1, 3, 5))

@@ -33,13 +33,16 @@ class TorchRuntime:
 
 
 class FusedRuntime(TorchRuntime):
-    """Compiles a network on the CPU with OpenVINO, in float32, and again whenever its weights change."""
+    """Compiles a network on the CPU with OpenVINO, in float32, and again whenever its weights change.
+
+    A network on a GPU runs in torch, and so does a TorchScript one, whose lists OpenVINO cannot follow.
+    """
 
     def __init__(self) -> None:
         self._compiled: dict[bytes, Forward] = {}
 
     def prepare(self, network: nn.Module, example: Sequence[Tensor], any_size: bool = True) -> Forward:
-        if next(network.parameters()).device.type != "cpu":
+        if next(network.parameters()).device.type != "cpu" or isinstance(network, torch.jit.ScriptModule):
             return super().prepare(network, example)
         shapes = [[-1, *tensor.shape[1:]] for tensor in example]
         if any_size:

@@ -50,7 +50,7 @@ def _truth(patch: Item, affine: Array) -> PatchTruth:
 
 def _within_heights(affine: Array, ranges_mm: Array, indices: Array) -> Array:
     z = lps_from_indices(affine, indices)[:, 2:]
-    return ((z >= ranges_mm[:, 0]) & (z <= ranges_mm[:, 1])).any(axis=1)
+    return np.any((z >= ranges_mm[:, 0]) & (z <= ranges_mm[:, 1]), axis=1)
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def _path(name: object) -> Path:
 
 
 def held_out_items(validation: Sequence[Item], list_file_path: str | None) -> list[Item]:
-    """The scans whose patients may give no graft: the validation scans, and all of a further list, such as a test fold."""
+    """The scans whose patients give no graft: the validation scans, and a further list's, such as a test fold."""
     other = DataList() if list_file_path is None else read_datalist(_path(list_file_path))
     return [*validation, *other.training, *other.validation]
 

@@ -108,7 +108,7 @@ class Describe:
 def _verdicts(found: Nodules, nodules: Nodules, ignore: Nodules) -> tuple[list[str], list[list[int]]]:
     hits = nodules.contain(found.center_lps_mm)
     first = (hits & (hits.cumsum(axis=1) == 1)).any(axis=0)
-    cases = [first, hits.any(axis=0), ignore.contain(found.center_lps_mm).any(axis=0)]
+    cases = [first, hits.any(axis=0), ignore.cover(found.center_lps_mm)]
     verdicts = np.select(cases, ["hit", "repeat hit", "excluded"], "false positive").tolist()
     return verdicts, [np.flatnonzero(column).tolist() for column in hits.T]
 

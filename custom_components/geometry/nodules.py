@@ -66,3 +66,7 @@ class Nodules:
         """``[nodule, point]``: whether the point is strictly nearer than the radius (LUNA16's hit rule)."""
         squared = np.square(self.center_lps_mm[:, None] - points_lps_mm[None]).sum(axis=2)
         return squared < np.square(self.diameter_mm / 2)[:, None]
+
+    def cover(self, points_lps_mm: Array) -> Array:
+        """For each point, whether any of the nodules contains it."""
+        return np.any(self.contain(points_lps_mm), axis=0)

@@ -66,7 +66,7 @@ def read_scan_list(path: Path) -> list[str]:
 
 def _bare_ids(path: Path) -> list[str]:
     """With no header, a title or a second column would pass for a scan and lower the false-positive rate."""
-    ids = []
+    ids: list[str] = []
     for line, cells in next(readings(path))[0]:
         if len(words := " ".join(cells).replace(";", " ").split()) > 1:
             raise InputError(f"{path.name}, line {line}: give one id a line, or a header with seriesuid")

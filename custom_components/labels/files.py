@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -34,11 +35,21 @@ def read_label_files(root: Path, scans: list[ScanSource]) -> dict[str, Nodules]:
     names = {path: list(_possible_ids(path)) for path in files_in(root) if is_label_file(path)}
     if not names:
         raise InputError(f"{root} is not a table (CSV, xlsx), and holds no masks (NIfTI, NRRD) or markups (.mrk.json)")
-    own, parts = {scan.seriesuid for scan in scans}, defaultdict(list)
+    own, files = {scan.seriesuid for scan in scans}, defaultdict(list)
     for path, ids in names.items():
-        name = next((name for name in ids if name in own or match_ids([name], scans)), ids[0])
-        parts[name].append(read_mask(path) if volume_id(path) else read_markups(path))
-    return {name: Nodules.join(nodules) for name, nodules in parts.items()}
+        files[next((name for name in ids if name in own or match_ids([name], scans)), ids[0])].append(path)
+    return {name: _read_together(paths) for name, paths in files.items()}
+
+
+def _read_together(paths: list[Path]) -> Nodules:
+    """One scan's files. An original left beside its corrections would undo them, or count a nodule twice."""
+    parts = {path: read_mask(path) if volume_id(path) else read_markups(path) for path in paths}
+    for one, other in permutations(paths, 2):
+        if volume_id(one) is None and f'"name": "{other.name.removesuffix(".mrk.json")}"' in read_text(one):
+            raise InputError(f"{other.name} was saved from {one.name}; keep corrections in a folder of their own")
+        if parts[one].cover(parts[other].center_lps_mm).any():
+            raise InputError(f"{one} and {other} mark the same nodule; keep one of them")
+    return Nodules.join(parts.values())
 
 
 def _possible_ids(path: Path) -> Iterator[str]:

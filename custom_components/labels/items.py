@@ -78,5 +78,5 @@ def _by_used_scan(
             continue
         nodules = replace(labels[name], center_lps_mm=labels[name].center_lps_mm * (-1, -1, 1)) if ras else labels[name]
         earlier = found.get(target, Nodules.of())
-        found[target] = Nodules.join([earlier, nodules[~earlier.contain(nodules.center_lps_mm).any(axis=0)]])
+        found[target] = Nodules.join([earlier, nodules[~earlier.cover(nodules.center_lps_mm)]])
     return found

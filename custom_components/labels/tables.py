@@ -35,7 +35,7 @@ def _from_pixels(table: Table, scans: Mapping[str, ScanSource]) -> Array:
     centers, ids = np.zeros((len(rows), 3)), np.array(table.ids())
     for name, scan in scans.items():
         numbering = None
-        for row in np.flatnonzero(ids == name):
+        for row in np.flatnonzero(ids == name).tolist():
             try:
                 numbering = numbering or SliceNumbers.of(scan, "instance")
                 centers[row] = numbering.frame(int(instances[row])).point_lps_mm(columns[row], rows[row])

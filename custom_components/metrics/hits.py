@@ -24,7 +24,7 @@ def match_marks(marks: Nodules, nodules: Nodules, excluded: Nodules) -> ScanHits
         marks = marks[marks.score > np.sort(marks.score)[-MAX_MARKS - 1]]
     hits = nodules.contain(marks.center_lps_mm)
     on_nodule = hits.any(axis=0)
-    on_excluded = excluded.contain(marks.center_lps_mm).any(axis=0) & ~on_nodule
+    on_excluded = excluded.cover(marks.center_lps_mm) & ~on_nodule
     return ScanHits(
         nodule_score=np.where(hits, marks.score, -np.inf).max(axis=1, initial=-np.inf),
         nodule_diameter_mm=nodules.diameter_mm,

@@ -9,8 +9,7 @@ from matplotlib.patches import Circle
 from ..geometry import Nodules, indices_from_lps, spacing_mm
 from ..io import Scan
 from ..io.files import written_whole
-
-LUNG_WINDOW_HU = (-1350, 150)
+from .planes import LUNG_WINDOW_HU
 
 
 def save_findings_picture(scan: Scan, findings: Nodules, title: str, path: Path) -> None:
@@ -25,7 +24,9 @@ def save_findings_picture(scan: Scan, findings: Nodules, title: str, path: Path)
         plane = scan.hu[:, :, int(np.clip(round(index[2]), 0, scan.hu.shape[2] - 1))].T
         axes = figure.add_subplot(1, columns, column)
         axes.imshow(plane, "gray", vmin=LUNG_WINDOW_HU[0], vmax=LUNG_WINDOW_HU[1], extent=(0, width, height, 0))
-        axes.add_patch(Circle((index[:2] + 0.5) * spacing[:2], diameter / 2 + 5, fill=False, color="#ffb000", lw=1.5))
+        axes.add_patch(
+            Circle(tuple((index[:2] + 0.5) * spacing[:2]), diameter / 2 + 5, fill=False, color="#ffb000", lw=1.5)
+        )
         axes.set_title(f"{diameter:.1f} mm, score {score:.2f}, z = {center[2]:.0f} mm", color="#ffb000", fontsize=11)
         axes.set_axis_off()
     with written_whole(path) as draft:

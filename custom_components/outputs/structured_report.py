@@ -36,9 +36,13 @@ def write_structured_report(path: Path, frames: Sequence[Frame], findings: Seque
     )
     content = report[0].ContentSequence
     if not groups:
-        del next(item for item in content if item.name == codes.DCM.ImagingMeasurements).ContentSequence
+        del content[next(at for at, item in enumerate(content) if item.name == codes.DCM.ImagingMeasurements)]
     comment = f"{len(groups)} findings score {threshold} or more. {_COMMENT}"
-    content.append(sr.TextContentItem(codes.DCM.Comment, comment, "CONTAINS"))
+    remarks = sr.ContainerContentItem(
+        sr.CodedConcept("C0034375", "UMLS", "Qualitative Evaluations"), relationship_type="CONTAINS"
+    )
+    remarks.ContentSequence = [sr.TextContentItem(codes.DCM.Comment, comment, "CONTAINS")]
+    content.append(remarks)
     document = sr.Comprehensive3DSR(
         evidence=list(images.values()),
         content=report[0],

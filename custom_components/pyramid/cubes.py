@@ -76,7 +76,7 @@ class RandCubed(Randomizable):
     def __call__(self, item: Mapping[str, Any]) -> Item:
         scan, nodules, proposals = item["scan"], item["nodules"], item["proposals"]
         marks = proposals.nodules.center_lps_mm
-        false = np.flatnonzero(~Nodules.join([nodules, item["ignore"]]).contain(marks).any(axis=0))
+        false = np.flatnonzero(~Nodules.join([nodules, item["ignore"]]).cover(marks))
         shown = Nodules.of()
         if not len(false) or self.R.rand() < 0.5:
             if self.graft and (not len(nodules) or self.R.rand() >= self.own_share):
@@ -110,7 +110,7 @@ class RandCubed(Randomizable):
     def _plain_point(self, item: Mapping[str, Any]) -> Array:
         """For a scan with nothing else to show: a place in its lung, off the ignored findings if it can be."""
         points = np.array([item["lungs"].random_point(self.R, in_lung=True) for _ in range(8)])
-        return points[item["ignore"].contain(points).any(axis=0).argmin()]
+        return points[item["ignore"].cover(points).argmin()]
 
     def _grafted(self, graft: RandGraftd, item: Mapping[str, Any], near_lps_mm: Array) -> tuple[Scan, Nodules]:
         """The piece of the scan round a point, and the grafts that it took."""

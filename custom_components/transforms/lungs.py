@@ -14,6 +14,7 @@ AERATED_BELOW_HU = -400
 PARENCHYMA_ABOVE_HU = -940  # denser than the air round the patient
 GAS_BELOW_HU = -960  # the airways and the bowel
 MIN_PIECE_ML = 30.0
+BOX_PADDING_MM = 15.0
 MIN_HEIGHT_MM = 140.0
 IN_PLANE = ndimage.generate_binary_structure(2, 1)[:, :, None]
 
@@ -101,14 +102,14 @@ class FindLungs:
         near = ndimage.distance_transform_edt(~maybe_lung, sampling=spacing_mm(affine)) <= self.margin_mm
         aerated = maybe_lung & surely_lung
         parenchyma = ndimage.binary_erosion(aerated) & (hu > GAS_BELOW_HU)
-        box = affine @ _box_round(parenchyma if parenchyma.any() else aerated)
+        box = _box_round(lps_from_indices(affine, np.argwhere(parenchyma if parenchyma.any() else aerated)))
         return Lungs(aerated, ~_touching_the_sides(~near), affine, box)
 
 
-def _box_round(parenchyma: Array) -> Array:
+def _box_round(points_lps_mm: Array) -> Array:
     """Quantiles, widened by a fixed amount, leave out what remains of the trachea and the bowel."""
-    low, high = np.quantile(np.argwhere(parenchyma), [0.002, 0.998], axis=0)
-    return grid_affine((low + high) / 2, high - low + 5)
+    low, high = np.quantile(points_lps_mm, [0.002, 0.998], axis=0)
+    return grid_affine((low + high) / 2, high - low + BOX_PADDING_MM)
 
 
 def _largest_piece(mask: Array) -> Array:

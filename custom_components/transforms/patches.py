@@ -109,7 +109,7 @@ class RandomView:
 
     def draw(self, rng: np.random.RandomState) -> tuple[Array, float]:
         """The zoom along each axis, and the angle."""
-        zoom = rng.uniform(*self.zoom) * rng.uniform(1 - self.stretch, 1 + self.stretch, 3)
+        zoom = rng.uniform(self.zoom[0], self.zoom[1]) * rng.uniform(1 - self.stretch, 1 + self.stretch, 3)
         return zoom, rng.uniform(-np.pi, np.pi) if rng.rand() < self.turn_share else 0.0
 
 

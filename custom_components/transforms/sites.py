@@ -1,6 +1,7 @@
 """Where a graft may go: free in the lung, on the pleura or against a vessel."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -37,7 +38,7 @@ class Host:
         """Where rays first meet tissue of that density and thickness, and the direction into it there."""
         rays = starts[:, None] + directions[:, None] * np.arange(RAY_MM + thickness_mm)[:, None]
         solid = (self.at(rays) > above_hu) & self.holds(rays)
-        thick = sliding_window_view(solid, thickness_mm, axis=1).all(axis=2)
+        thick: Any = sliding_window_view(solid, thickness_mm, axis=1).all(axis=2)
         met = thick.any(axis=1)
         surface = rays[met, thick[met].argmax(axis=1)] - directions[met] / 2
         inward = (self.at(surface[:, None] + _AROUND * 3) > above_hu) @ _AROUND + directions[met] / 2

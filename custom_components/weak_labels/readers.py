@@ -99,7 +99,7 @@ def report_cases(path: Path, scans: Sequence[ScanSource]) -> Iterator[Case]:
     else:
         table = read_table(path, ["seriesuid", "report"], {"seriesuid": ID_ALIASES, "report": ("report text", "text")})
         reports = zip(table.ids(), map(table.place, range(len(table.rows))), table.texts("report"), strict=True)
-    mentions = defaultdict(list)
+    mentions: dict[str, list[Mention]] = defaultdict(list)
     for name, where, report in reports:
         try:
             text = read_text(report) if isinstance(report, Path) else report

@@ -13,7 +13,8 @@ _SECTIONS = {
     "summary": r"impressions?|conclusions?|summary|opinion|recommendations?|assessment",
     "lungs": r"[\w ,/&]*\b(?:lungs?|pulmonary (?!arter)|parenchyma|nodules?)[\w ,/&]*",
     "findings": r"findings?|report|chest|addendum|other(?: findings)?|pleura[\w ]*|airways?",
-    "elsewhere": r"[\w ,/&]*\b(?:abdomen|abdominal|neck|mediastinum|heart|bones?|soft tissues?|chest wall|nodes)[\w ,/&]*"
+    "elsewhere": r"[\w ,/&]*\b(?:abdomen|abdominal|neck|mediastinum|heart|bones?|soft tissues?|chest wall"
+    r"|nodes)[\w ,/&]*"
     rf"|[\w ]*{ORGAN.pattern}[\w ]*",
 }
 _HEADING = re.compile(r"([a-z][a-z ,/&]{1,40}?) ?(?::|$)", re.IGNORECASE)

@@ -19,6 +19,7 @@ from helpers import (
     config_files,
     quick_training,
     read_rows,
+    weak_list,
     workflow,
 )
 
@@ -42,9 +43,10 @@ def test_the_training_command_works_as_typed_on_phantoms(bundle):
     shipped = (bundle_folder(bundle) / "models/model.pt").read_bytes()
     config = ROOT / "bundles" / bundle / "configs/train.json"
     command = [sys.executable, "-m", "monai.bundle", "run", "training", "--config_file", config]
-    done = subprocess.run([*command, "--epochs", "1", "--patches_per_epoch", "16"], capture_output=True, text=True)
+    done = subprocess.run([*command, "--epochs", "2", "--patches_per_epoch", "8"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "PHANTOMS" in done.stdout
+    assert ("E-step (sampling) on 2 weak scans" in done.stdout) == (bundle == WEAK_EM)
     assert "Validation on 1 scans: cpm" in done.stdout
     (run,) = Path("runs", bundle).glob("run-*")
     assert weights(run / "model.pt").keys() == weights(bundle_folder(bundle) / "models/model.pt").keys()
@@ -56,12 +58,23 @@ def test_the_training_command_works_as_typed_on_phantoms(bundle):
     [
         (WEAK_EM, "train#trainer", {"network_def#dropout": 0.5, "loss#negatives#pool_per_patch": 100}),
         (WEAK_EM, "train#trainer", CURRICULUM),
+        (
+            WEAK_EM,
+            "train#trainer",
+            {
+                "weak_list_file_path": "weak.json",
+                "finetune": True,
+                "patches_per_epoch": 2,
+                "weak_patches_per_epoch": 2,
+                **CURRICULUM,
+            },
+        ),
         (FPN, "train#trainer", {}),
         (FPN, "reduce#trainer", {}),
     ],
 )
 def test_a_killed_run_resumes_and_ends_as_an_uninterrupted_one(bundle, trainer, overrides):
-    data = ball_datalist(".")
+    data, _ = ball_datalist("."), weak_list()
     quick_training(bundle, data, output_dir="whole", **overrides).run()
 
     def kill():
@@ -144,6 +157,9 @@ def test_the_paper_overlay_takes_a_step_at_the_papers_size_and_infers(bundle, si
         ({"data_list_file_path": "absent.json"}, "Cannot open absent.json"),
         ({"data_list_file_path": None, "dataset_dir": "absent"}, "holds no datalist.json"),
         ({"initial_weights": "absent.pt"}, "no weights file"),
+        ({"data_list_file_path": None, "data_list_path": "a.json"}, "did you mean 'data_list_file_path'"),
+        ({"train#epochs": 3}, "no setting named 'train#epochs'"),
+        ({"finetune": "maybe"}, "true or false"),
         ({"learning_rate": 1e30}, "loss is not finite"),
     ],
 )
@@ -161,3 +177,28 @@ def test_training_and_inference_declare_the_same_model(bundle):
         assert train[name] == inference[name]
     assert train.get("image_pyramid") == inference.get("image_pyramid")
     assert (bundle_folder(bundle) / "models/model.pt").stat().st_size < 10_000_000
+
+
+def test_a_misspelt_override_is_one_line_on_the_command_line():
+    command = [
+        sys.executable,
+        "-m",
+        "monai.bundle",
+        "run",
+        "--config_file",
+        *config_files(FPN, "train"),
+        "--epoch",
+        "1",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1] == "error: There is no setting named 'epoch'; did you mean 'epochs'?"
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+@pytest.mark.parametrize("flag", [True, "false"])
+def test_fine_tuning_is_one_flag(bundle, flag):
+    start = quick_training(bundle, ball_datalist("."), finetune=flag).parser.get_parsed_content("network").state_dict()
+    shipped = weights(bundle_folder(bundle) / "models/model.pt")
+    assert all(torch.equal(start[name], shipped[name]) for name in shipped) == (flag is True)

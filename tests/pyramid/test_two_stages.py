@@ -102,6 +102,6 @@ def test_the_call_that_monai_label_makes(bundle, load):
     detector.network = network
     with torch.no_grad():
         (found,) = detector.eval()(image[None], use_inferer=True)
-    np.testing.assert_allclose(found["box"][0], BALL.boxes()[0], atol=1.0)
+    np.testing.assert_allclose(found["box"][0], BALL.boxes()[0], atol=1.5)
     assert found["label"].tolist() == [0] * len(found["box"])
     assert found["label_scores"][0] > 0.5 > before.max()

@@ -11,7 +11,9 @@ from helpers import crop, points_of
 
 def lung_points(scan, lungs):
     points = points_of(scan.hu.shape, scan.affine)[::2, ::2, ::2]
-    return points[lungs.is_aerated(points) & (scan.hu[::2, ::2, ::2] < -600)]
+    return points[
+        lungs.is_aerated(points) & (scan.hu[::2, ::2, ::2] < -600) & (abs(points[..., 0]) > 12)
+    ]  # not the trachea
 
 
 def test_the_lungs_are_found_and_the_air_outside_is_not_searched(phantom, lungs):

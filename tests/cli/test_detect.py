@@ -1,0 +1,186 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import highdicom
+import numpy as np
+import pytest
+
+from custom_components.api import NoduleFinder
+from custom_components.cli import COMMANDS
+from custom_components.detection import Detector
+from custom_components.geometry import Nodules, grid_affine
+from custom_components.io.annotations import read_annotations, read_detections
+from custom_components.phantoms import write_dicom_series, write_nifti
+from helpers import BALL, BUNDLES, FPN, HEADER, WEAK_EM, ball_scan, edit_dicom, nodules_command, read_rows, workflow
+
+PUBLISHED = ["detections.csv", "findings.csv", "scans.csv"]
+
+
+def detect(*words):
+    return nodules_command("detect", *words, "--out", "out", "--bundle", WEAK_EM)
+
+
+@pytest.mark.parametrize(("bundle", "target"), [(WEAK_EM, 0.85), (FPN, 0.90)])
+def test_the_shipped_weights_on_the_real_validation_scans(bundle, target, real_data):
+    assert nodules_command("detect", real_data / "scans/validation", "--out", "out", "--bundle", bundle) == 0
+    tables = real_data / "luna16"
+    labels = "--annotations", tables / "annotations.csv", "--excluded", tables / "annotations_excluded.csv"
+    assert nodules_command("score", "out/detections.csv", *labels, "--scans", "out/scans.csv", "--out", "out") == 0
+    score = json.loads(Path("out/froc.json").read_text())
+    assert (score["counts"]["found"], score["counts"]["scans"]) == (8, 4)
+    assert score["cpm"] >= target
+    (dicom,) = (row["seriesuid"] for row in read_rows("out/scans.csv") if row["patient_id"] == "LIDC-IDRI-0005")
+    shown = json.loads(Path(f"out/markups/{dicom}.mrk.json").read_text())["markups"]
+    assert read_annotations(labels[1])[dicom].contain(np.array([one["center"] for one in shown])).any(axis=1).all()
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_the_command_the_config_and_the_api_agree(bundle):
+    write_nifti(ball_scan(BALL), Path("$a@b.nii"))
+    assert nodules_command("detect", "$a@b.nii", "--out", "$out", "--bundle", bundle) == 0
+    workflow(bundle, "inference", dataset_dir=".", output_dir="other").run()
+    for name in (*PUBLISHED, "report.html"):
+        assert Path("$out", name).read_bytes() == Path("other", name).read_bytes()
+    assert Path("other/detections.csv").read_text().startswith(HEADER.replace("\n", ",probability\n"))
+    found = read_detections(Path("other/detections.csv"))["$a@b"]
+    assert list(found.rows()) == list(NoduleFinder(bundle)("$a@b.nii").rows())
+    np.testing.assert_allclose(found.boxes()[0], BALL.boxes()[0], atol=1.5)
+
+
+def test_a_bad_scan_stops_nothing_and_counts_as_missed(capsys):
+    Path("in").mkdir()
+    Path("in/a.nii").write_text("damaged")
+    write_nifti(ball_scan(BALL), Path("in/b.nii"))
+    write_nifti(ball_scan(Nodules.of(), (40, 40, 10), grid_affine(0, (1, 1, 5))), Path("in/c.nii"))
+    write_dicom_series(ball_scan(BALL), Path("in/mr"))
+    edit_dicom(Path("in/mr").iterdir(), Modality="MR")
+    assert detect("in") == 1
+    assert capsys.readouterr().err == "nodules: error: 1 of 4 scans failed; see out/scans.csv\n"
+    scans = read_rows("out/scans.csv")
+    assert [row["status"] for row in scans] == ["failed", "ok", "ok", "skipped"]
+    assert "no lungs" in scans[1]["message"]
+    assert "slices of 5 mm" in scans[2]["message"]
+
+    Path("t.csv").write_text(HEADER + "a,6,122,-274,9\nb,6,122,-274,9\n")
+    assert (
+        nodules_command(
+            "score", "out/detections.csv", "--annotations", "t.csv", "--scans", "out/scans.csv", "--out", "s"
+        )
+        == 0
+    )
+    score = json.loads(Path("s/froc.json").read_text())
+    assert (score["sensitivity"], score["counts"]["scans"]) == ([0.5] * 7, 3)
+    assert Path("s/froc.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_interrupted_batch_goes_on_and_earlier_results_are_kept(monkeypatch):
+    for number in range(4):
+        write_nifti(ball_scan(BALL, seed=number), Path(f"in/{number}.nii"))
+    assert detect("in") == 0
+    whole = [Path("out", name).read_bytes() for name in PUBLISHED]
+    searches, search = [], Detector.detect
+
+    def interrupted_once(*arguments):
+        searches.append(1)
+        if len(searches) == 4:
+            raise KeyboardInterrupt
+        return search(*arguments)
+
+    monkeypatch.setattr(Detector, "detect", interrupted_once)
+    assert detect("in") == 130
+    assert [Path("out", name).read_bytes() for name in PUBLISHED] == whole
+    write_nifti(ball_scan(BALL, seed=1), Path("in/1.nii"))  # A file that was written again is searched again.
+    assert detect("in") == 0
+    assert len(searches) == 4 + 2
+    for folder in ("out", "out/earlier-1"):
+        assert [Path(folder, name).read_bytes() for name in PUBLISHED] == whole
+    assert len(list(Path("out/markups").iterdir())) == 4
+
+
+@pytest.mark.parametrize("stripped", [{}, {"FrameOfReferenceUID": None}])
+def test_sr_markups_and_image_numbers_and_only_the_sr_names_the_patient(stripped):
+    series = write_dicom_series(ball_scan(BALL), Path("in/Zzyzx/a"), "a")
+    clear = write_dicom_series(ball_scan(Nodules.of()), Path("in/Zzyzx/b"), "b")
+    write_dicom_series(ball_scan(BALL), Path("in/Zzyzx/c"), "c")
+    person = {"SpecificCharacterSet": "ISO_IR 100", "PatientName": "Zzyzx^Phäntom", "PatientBirthDate": "19510203"}
+    edit_dicom(Path("in").rglob("*.dcm"), **person, **stripped)
+    Path("in/Zzyzx/c/0009.dcm").unlink()
+    Path("in/Zzyzx/d.nii").write_text("damaged")
+    assert detect("in", "in/Zzyzx/absent") == 1
+
+    assert read_rows("out/findings.csv")[0]["image_number"] == "16"
+    (roi,) = json.loads(Path(f"out/markups/{series}.mrk.json").read_text())["markups"]
+    np.testing.assert_allclose(roi["center"] + roi["size"], BALL.boxes()[0], atol=1.5)
+    report = highdicom.sr.srread(f"out/sr/{series}.dcm")
+    (group,) = report.content.get_planar_roi_measurement_groups()
+    expected = np.divide(np.add(roi["center"][:2], (20, -100)), (0.8, 0.9)) + 0.5 if stripped else roi["center"]
+    np.testing.assert_allclose(group.roi.value[0], expected, atol=1e-3)
+    measured = {one.name.value: one.value for one in group.get_measurements()}
+    assert measured["81827009"] == pytest.approx(roi["size"][0], abs=0.01)
+    assert 50 < measured["111012"] <= 100
+    assert (group.finding_type.value, report.PatientName) == ("27925004", "Zzyzx^Phäntom")
+    assert highdicom.sr.srread(f"out/sr/{clear}.dcm").content.get_planar_roi_measurement_groups() == []
+    others = [path.read_bytes() for path in Path("out").rglob("*.*") if path.suffix != ".dcm"]
+    assert not any(b"Zzyzx" in content or b"19510203" in content for content in others)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--weights", "a.nii"], "is damaged"),
+        (["--overlay", "paper.json"], "does not fit"),
+        (["--overlay", "absent.json"], "no config named"),
+        (["--threshold", "50"], "from 0 to 1"),
+    ],
+)
+def test_a_wrong_option_is_one_line_and_writes_no_result(options, cause, capsys):
+    write_nifti(ball_scan(BALL), Path("a.nii"))
+    assert detect("a.nii", *options) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert not Path("out/detections.csv").exists()
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example(command, capsys):
+    with pytest.raises(SystemExit):
+        nodules_command(command, "--help")
+    assert f"example:\n  nodules {command} " in capsys.readouterr().out
+
+
+WATCHED = """
+import os, sys
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "urllib.Request", "os.fork"):
+        print(event, arguments, file=sys.stderr, flush=True)
+        os._exit(3)
+sys.addaudithook(watch)
+from custom_components.cli import main
+status = main(sys.argv[1:])
+print(*(name for name in ("torch", "monai", "openvino", "openvino_telemetry") if sys.modules.get(name)))
+sys.exit(status)
+"""
+
+
+def watched(*words):
+    """The heavy modules that a command loads, run outside CI, and stopped before it could open a connection."""
+    Path("home").mkdir(exist_ok=True)
+    outside_ci = {"PATH": os.environ["PATH"], "HOME": str(Path("home").resolve())}
+    done = subprocess.run([sys.executable, "-c", WATCHED, *words], env=outside_ci, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()[-1].split()
+
+
+def test_nothing_opens_a_connection_and_only_detection_loads_torch():
+    series = write_dicom_series(ball_scan(BALL), Path("in"))
+    Path("t.csv").write_text(f"seriesuid,x,y,z,diameter,lobe,slice\n{series},6,122,-274,9,RUL,16\n")
+    assert watched("detect", "in", "--out", "out") == ["torch", "monai", "openvino"]
+    assert not Path("home/intel").exists()  # where OpenVINO's telemetry keeps its client id
+    assert (
+        watched("score", "out/detections.csv", "--annotations", "t.csv", "--scans", "out/scans.csv", "--out", "s") == []
+    )
+    assert watched("prepare", "in", "--annotations", "t.csv", "--out", "list.json") == []
+    assert watched("weak-labels", "in", "--table", "t.csv", "--out", "weak.json") == []

@@ -1,0 +1,132 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from custom_components.geometry import grid_affine
+from custom_components.io import Scan
+from custom_components.phantoms import write_dicom_series, write_nifti
+from helpers import edit_dicom, nodules_command, read_rows
+
+NLST = "PID,Study_Yr,SCT_AB_DESC,sct_epi_loc,sct_slice_num,sct_long_dia\n"
+
+
+def volume(step_mm=2.0, count=20):
+    """The first slice is the highest, at z = -100."""
+    return Scan(np.full((6, 6, count), -900, dtype=np.int16), grid_affine((0, 0, -100), (1, 1, -step_mm)))
+
+
+def exam(patient="100012", year=2000, number=4, step_mm=2.0, count=20, first_instance=1):
+    folder, series = Path(f"scans/{patient}/{year}/{number}"), f"1.2.{patient}.{year}.{number}"
+    write_dicom_series(volume(step_mm, count), folder, f"{patient} {year}")
+    for index, file in enumerate(sorted(folder.iterdir())):
+        facts = {"PatientID": patient, "StudyDate": f"{year}0102", "SeriesNumber": number, "SeriesInstanceUID": series}
+        edit_dicom([file], InstanceNumber=first_instance + index, **facts)
+    return series
+
+
+def run(source, content, *options):
+    if content:
+        Path("t.csv").write_text(content)
+    status = nodules_command(
+        "weak-labels", "scans", source, "t.csv" if content else "reports", "--out", "weak.json", *options
+    )
+    items = {item["seriesuid"]: item for item in json.loads(Path("weak.json").read_text())["training"]}
+    assert status == (not items)
+    return items, [row["reason"] for row in read_rows("weak-skipped.csv")]
+
+
+def labels(item):
+    return [("+".join(label["lobes"]), label["z_mm"]) for label in item["weak_labels"]]
+
+
+def test_nlst_rows_find_their_exam_and_every_other_row_has_a_reason():
+    first, second = exam(year=1999), exam(year=2000, first_instance=11)
+    rows = [
+        "0,51,4,3,6",
+        "0,51,8,5,.N",
+        "0,51,1,7,2",
+        "0,59,,,",
+        "1,51,5,13,8",
+        "1,51,1,999,8",
+        "1,52,,,",
+        "2,51,1,3,6",
+    ]
+    items, reasons = run("--nlst", NLST + "".join(f"100012,{row}\n" for row in rows))
+    assert labels(items[first]) == [("LUL", -104), ("", -108)]
+    assert labels(items[second]) == [("LINGULA", -104)]
+    assert (items[first]["other_z_mm"], items[first]["unlocated_nodules"]) == ([-112], False)
+    assert items[second]["unlocated_nodules"]
+    causes = ["under 3 mm", "59 is no nodule", "no slice number", "nodule with no position", "no scan"]
+    assert [cause in reason for cause, reason in zip(causes, reasons, strict=True)] == [True] * 5
+
+
+def test_nlst_reconstructions_must_agree_on_the_height():
+    soft, _ = exam(number=2), exam(number=3)
+    assert labels(run("--nlst", NLST + "100012,1,51,1,11,6\n")[0][soft]) == [("RUL", -120)]
+    thin = exam(number=4, step_mm=1.0, count=39)
+    items, (reason,) = run("--nlst", NLST + "100012,1,51,1,11,6\n")
+    assert not items
+    assert "ambiguous" in reason
+    assert labels(run("--nlst", NLST + "100012,1,51,1,11,6\n", "--series", "4")[0][thin]) == [("RUL", -110)]
+
+
+def test_thick_scans_are_dropped_unless_the_limit_is_raised():
+    series = exam(step_mm=5.0)
+    assert "5 mm thick" in run("--table", "id,lobe,slice\n100012,RUL,3\n")[1][0]
+    assert labels(run("--table", "id,lobe,slice\n100012,RUL,3\n", "--max-slice-mm", "5")[0][series]) == [("RUL", -110)]
+
+
+def test_a_plain_table():
+    series = exam()
+    rows = [
+        "rul;1",
+        "Left upper lobe;2",
+        "right middle;3",
+        "6;4",
+        "Lingula;5",
+        ";6",
+        "left;7",
+        "liver;8",
+        "RUL;21",
+        "RUL;3-4",
+    ]
+    items, reasons = run("--table", "ID;Lobe;Slice\n" + "".join(f"{series};{row}\n" for row in rows))
+    lobes = ["RUL", "LUL+LINGULA", "RML", "LLL", "LINGULA", "", "LUL+LINGULA+LLL"]
+    assert labels(items[series]) == list(zip(lobes, range(-100, -114, -2), strict=True))
+    assert [reason[:24] for reason in reasons] == [
+        "'liver' is no lobe; use ",
+        "no slice has the instanc",
+        "the slice '3-4' is not o",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("order", "heights", "warned"), [("from-top", [-104, -134], False), ("from-bottom", [-134, -104], True)]
+)
+def test_a_volume_file_needs_a_direction_and_the_summary_exposes_a_wrong_one(order, heights, warned, caplog):
+    write_nifti(volume(), Path("scans/a.nii"))
+    table = "id,lobe,slice\na,RUL,3\na,RLL,18\n"
+    assert "--slice-order" in run("--table", table)[1][0]
+    assert [z for _, z in labels(run("--table", table, "--slice-order", order)[0]["a"])] == heights
+    assert ("looks reversed" in caplog.text) == warned
+
+
+def test_a_report_is_placed_through_the_series_that_it_cites():
+    thin, _ = exam(number=4, step_mm=1.0, count=41), exam(number=2, step_mm=5.0, count=9)
+    Path("reports").mkdir()
+    Path(f"reports/{thin}.txt").write_text("RUL nodule (4:3). LLL nodule (2:7). RML nodule (9:3). Heart normal.")
+    Path("reports/unknown.txt").write_text("RUL nodule (4:3).")
+    items, reasons = run("--reports", None)
+    assert labels(items[thin]) == [("RUL", -102), ("LLL", -130)]
+    assert items[thin]["unlocated_nodules"]
+    assert [reason[:17] for reason in reasons] == ["it cites series 9", "it speaks of no n", "no scan among the"]
+
+
+def test_reports_in_a_table_keep_to_their_own_scans_and_stay_text():
+    one, other = exam("1"), exam("2")
+    text = f'seriesuid,report\n{other},"=1+1 lung.\nLLL nodule, image 9."\n{one},RUL nodule on image 2\n'
+    items, _ = run("--reports", text)
+    assert (labels(items[one]), labels(items[other])) == ([("RUL", -102)], [("LLL", -116)])
+    assert read_rows("weak-skipped.csv")[0]["text"] == "'=1+1 lung"
