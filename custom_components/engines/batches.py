@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..detection.losses import PatchTruth
+from ..detection.tiling import BLOCK
 from ..geometry import Array, lps_from_indices
 from ..io.datalists import Item
 from ..transforms.images import Window, affine_of
@@ -71,6 +72,10 @@ class PatchInferer:
     mixed_precision: bool = True
 
     def __call__(self, image: Tensor, network: nn.Module, *others: Tensor) -> Tensor:
-        native = torch.cuda.is_bf16_supported(False) if image.is_cuda else torch.cpu._is_avx512_bf16_supported()
+        if image.is_cuda:
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            # On maps under 3 voxels a side, the CPU's bfloat16 convolutions give garbage weight gradients.
+            native = torch.cpu._is_avx512_bf16_supported() and min(image.shape[2:]) >= 3 * BLOCK
         with torch.autocast(image.device.type, torch.bfloat16, enabled=self.mixed_precision and native):
             return network(image, *others)

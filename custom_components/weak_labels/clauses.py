@@ -42,7 +42,7 @@ def is_filler(text: str) -> bool:
 def clauses_of(marked: str) -> list[Clause]:
     clauses = [Clause()]
     for piece in _pieces(marked):
-        if _starts_a_clause(clauses[-1], piece):
+        if _starts_a_clause(clauses[-1], piece, first=len(clauses) == 1):
             clauses.append(Clause())
         clauses[-1].pieces.append(piece)
     return clauses
@@ -53,16 +53,22 @@ def _pieces(marked: str) -> list[str]:
     whole = [match.span() for pattern in (LOBE, words.SIZE, words.COMPARED) for match in pattern.finditer(marked)]
     whole += [m.span() for m in re.finditer(r"\([^()]*\)", marked) if len(lobes_named(m[0])) < 2 or "§" not in m[0]]
     cuts = [m.start() for m in words.BREAK.finditer(marked) if not any(a < m.start() < b for a, b in whole)]
+    # "A hilar node (3:56) accompanies a nodule (3:79)" has no conjunction, but two findings.
+    cuts = sorted(
+        {*cuts, *(m.end() for m in re.finditer(r"§\d+\)(?= (?!and|with|but)[a-z][^§,;]*nodul[^§]*§)", marked))}
+    )
     cuts = [cut for cut in cuts if not (marked[cut].isalpha() and marked[:cut].endswith((", ", "; ")))]
     return [marked[start:stop] for start, stop in zip([0, *cuts], [*cuts, len(marked)], strict=True)]
 
 
-def _starts_a_clause(clause: Clause, piece: str) -> bool:
+def _starts_a_clause(clause: Clause, piece: str, first: bool) -> bool:
     text, kind = clause.text, kind_of(piece)
     placed, cited = bool(lobes_named(text)), "§" in text
     if kind == "pronoun" and re.search(r"\b(?:this|it|they|these|both|larger|smaller)\b(?! one| in| is in)", piece):
         kind = None  # It goes on about the same finding.
-    if kind and (clause.head or (placed and cited)):
+    if kind and (clause.head or (placed and cited and (not first or not piece.startswith((" - ", ": "))))):
+        return True
+    if cited and re.match(r"[,;]? ?(?:and )?(?:on the )?(?:right|left)\b", piece) and placed:
         return True
     if lobes_named(piece) and placed:
         return (

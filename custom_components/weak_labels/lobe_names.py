@@ -25,6 +25,7 @@ LOBE = re.compile(
 _LUNG = re.compile(
     r"\b(right|left)(?:[ -]sided|(?: upper| mid| lower)? lung| apex| apical| base| basal| basilar| hemithorax"
     r"| major fissure| minor fissure| oblique fissure| perihilar| perifissural| subpleural| pulmonary)\b"
+    r"|\bon the (right|left)\b(?! (?:upper|middle|lower))|\b(right|left),? (?=\d)"
 )
 
 
@@ -37,9 +38,18 @@ def lobes_named(text: str) -> list[tuple[str, ...]]:
 
 
 def side_named(text: str) -> tuple[str, ...]:
-    """The lobes of the one lung that ``text`` names, if it does."""
-    sides = set(_LUNG.findall(text))
-    return () if len(sides) != 1 else LOBES[:3] if sides == {"right"} else LOBES[3:]
+    """The lobes of the one lung that ``text`` names, if it does. Its apex is its upper lobe."""
+    sides = {"".join(found) for found in _LUNG.findall(text)}
+    if len(sides) != 1:
+        return ()
+    if re.search(r"\b(?:apex|apical)\b", text):
+        return _ALLOWED[sides.pop(), "upper"]
+    return LOBES[:3] if sides == {"right"} else LOBES[3:]
+
+
+def on_the_side_named(lobes: tuple[str, ...], text: str) -> tuple[str, ...]:
+    """ "Left lung: lower lobe nodule" leaves one of the two lower lobes."""
+    return tuple(lobe for lobe in lobes if lobe in side_named(text)) or lobes
 
 
 def merged(named: list[tuple[str, ...]]) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ _UNIT = (
 _NUMBER = rf"\d{{1,4}}{_UNIT}"
 _RANGE = rf"{_NUMBER}(?: ?(?:-|to|through) ?{_NUMBER})?"
 _LIST = rf"(?P<images>{_RANGE}(?:(?: ?, ?(?:and )?| and | ?& ?)#?{_RANGE}(?! ?; ?\d| nodul))*)"
-_NO = r"\.?:? ?(?:#|nos?\.?|numbers?)? ?"
+_NO = r"\.?[:-]? ?(?:#|nos?\.?|numbers?)? ?"
 _SERIES = rf"(?:series|ser|se|sr|s){_NO}(?P<series>\d+)"
 _IMAGE = rf"(?:axial |thin )?(?:images?|imgs?|ima|ims?|slices?|sl){_NO}"
 _FORMS = [
@@ -29,6 +29,7 @@ _FORMS = [
         rf"\b{_IMAGE}{_LIST}",
         rf"(?<![\w./:-])(?P<series>\d{{1,3}})(?: ?: ?|/){_LIST}",
         rf"(?<=[(\[])(?P<series>\d{{1,3}}) ?[;/] ?{_LIST}(?= ?[)\]])",
+        r"(?<=, )(?P<series>\d{1,3});(?P<images>\d{1,4})$",
         r"(?<=[(\[])(?P<series>\d{1,3})(?: ?, ?|-)(?P<images>\d{2,4})(?= ?[)\]])",
     )
 ]
@@ -38,6 +39,8 @@ _DATES = re.compile(
     r"|(?:(?<=\bsince )|(?<=\bdated )|(?<=\bfrom ))\d\d?/\d\d?\b|(?:(?<=\bon )|(?<=\bof )|(?<=\bin )"
     rf"|(?<=\bto )){_MONTH_DAY}"
     rf"|(?:(?<=\bct )|(?<=\bexam )|(?<=\bstudy )|(?<=\bprior )){_MONTH_DAY}"
+    # Out of brackets, what could be a date or a score counts only straight after the nodule's description.
+    rf"|(?<=[a-z] )(?<!nodule )(?<![mc]m )(?<!lobe )(?<!ll )(?<![um]l )(?<!image )(?<!images )(?<!series )(?<!im ){_MONTH_DAY}"
 )
 _TIMES = re.compile(
     r"\b(?:[01]?\d|2[0-3]):[0-5]\d ?(?:[ap]\.?m\b|h\b|hours|hrs)|\b0\d:[0-5]\d\b|(?<=\bat )(?:[01]?\d|2[0-3]):[0-5]\d\b"

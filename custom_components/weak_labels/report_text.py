@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 
 from . import vocabulary as words
 from .clauses import Clause, clauses_of, is_filler, kind_of
-from .lobe_names import lobes_named, merged, side_named
+from .lobe_names import lobes_named, merged, on_the_side_named, side_named
 from .records import Mention
 from .references import MARK, Reference, mark_references, series_named
 from .sentences import Sentence, sentences_of
 
 NO_IMAGE = "it gives no image number"
+RESOLVED = "the nodule has resolved or is not seen"
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class _Subject:
     lobes: tuple[str, ...] = ()
     diameter_mm: float | None = None
     in_lung: bool = False
+    levels: tuple[str, ...] = ()  # its lobes, before a side narrowed them
 
 
 def read_report(report: str, name: str = "report") -> list[Mention]:
@@ -61,7 +63,7 @@ def _read_sentence(
     clauses = clauses_of(marked)
     for place, clause in enumerate(clauses):
         current, earlier = _split_by_time(clause)
-        subject = _subject_of(clause, clauses[:place], clauses[place + 1 :], current, sentence.section, subject)
+        subject = _subject_of(clause, clauses[:place], clauses[place + 1 :], current, sentence, subject)
         cited = [references[int(number)] for number in MARK.findall(current)]
         images = [(reference.series, image) for reference in cited for image in reference.images]
         mention = replace(blank, lobes=subject.lobes, diameter_mm=subject.diameter_mm, is_nodule=subject.is_nodule)
@@ -95,16 +97,25 @@ def _labels(mention: Mention, text: str, current: str, images: list[tuple[int | 
 
 
 def _subject_of(
-    clause: Clause, before: list[Clause], after: list[Clause], current: str, section: str, last: _Subject
+    clause: Clause, before: list[Clause], after: list[Clause], current: str, sentence: Sentence, last: _Subject
 ) -> _Subject:
-    text, head = clause.text, clause.head
+    text, head, section = clause.text, clause.head, sentence.section
     kind = kind_of(head) if head else None
     if kind == "other" or (kind != "nodule" and not _may_continue(clause, bool(before))):
         return _Subject(in_lung=bool(lobes_named(text) or words.LUNG.search(text)) and not words.ORGAN.search(text))
 
     named = lobes_named(text)
-    lobes, size = merged(named) or side_named(text), max(_sizes_mm(current), default=None)
-    in_lung = bool(lobes or words.LUNG.search(text)) or section == "lungs" or last.in_lung
+    # In "lower lobe nodules, 5 mm on the right and 4 mm on the left" the second clause takes the level over.
+    levels = merged(named) or (last.levels if kind != "nodule" and before and side_named(text) else ())
+    levels = last.lobes if "same lobe" in text else levels
+    both_sides = len({lobe[0] for lobe in levels}) > 1 and len(named) < 2
+    lobes = (
+        on_the_side_named(on_the_side_named(levels, text), sentence.heading)
+        if both_sides
+        else (levels if named or "same lobe" in text else side_named(text))
+    )
+    size = max(_sizes_mm(current), default=None)
+    in_lung = bool(levels or words.LUNG.search(text)) or section == "lungs" or last.in_lung
     # What is said after a list, as in "nodules in A (4:50) and B (4:90) have resolved", holds for all of it.
     shared = next(
         (place for place, other in enumerate(after) if other.head or words.STRONG_BREAK.match(other.text)), None
@@ -114,6 +125,7 @@ def _subject_of(
         if not lobes and not re.search(r"\b(?:another|others?|second|third|additional)\b", text):
             lobes, size = last.lobes, size or last.diameter_mm
         exception = last.reason == "it is negated" and words.STRONG_BREAK.match(text.lstrip(", "))
+        exception = exception or (last.reason == RESOLVED and kind == "pronoun" and named)
         if last.reason and not exception:
             return replace(last, lobes=lobes)
     elif not lobes and before and not before[-1].head and "§" not in before[-1].text:
@@ -128,12 +140,10 @@ def _subject_of(
     if _is_negated(clause, before):
         return _Subject("it is negated", in_lung=in_lung)
     if words.GONE.search(verdict):
-        return _Subject(
-            "the nodule has resolved or is not seen", "partial" in verdict or "near" in verdict, in_lung=in_lung
-        )
+        return _Subject(RESOLVED, "partial" in verdict or "near" in verdict, in_lung=in_lung)
     if words.DOUBTFUL.search(verdict):
         return _Subject("the finding is in doubt", True, lobes, in_lung=in_lung)
-    return _Subject("", True, lobes, size, in_lung)
+    return _Subject("", True, lobes, size, in_lung, levels)
 
 
 def _may_continue(clause: Clause, within_sentence: bool) -> bool:

@@ -21,6 +21,11 @@ _HEADING = re.compile(r"([a-z][a-z ,/&]{1,40}?) ?(?::|$)", re.IGNORECASE)
 _BULLET = re.compile(r"^(?:[-*\u2022\u00b7]|\d{1,2}[.)]|[a-z]\))\s+(?!mm|cm)")
 _ABBREVIATIONS = ("im", "ims", "img", "se", "ser", "sl", "no", "nos", "vs", "dr", "approx", "e.g", "i.e", "rt", "lt")
 _END = re.compile("".join(rf"(?<!\b{re.escape(word)})" for word in _ABBREVIATIONS) + r"[.!?]+(?:\s+|$)", re.IGNORECASE)
+# A line of a template, which adds to the finding above it.
+_FIELD = re.compile(
+    r"(?i)(?:location|lobe|size|diameter|density|attenuation|type|composition|margins?|status|change|series|image|slice)"
+    r"(?: ?/ ?image| number| #)? ?: ?"
+)
 WRAPPED_FROM = 55  # ours: a line this long may have been broken by the page's width alone
 
 
@@ -28,18 +33,21 @@ WRAPPED_FROM = 55  # ours: a line this long may have been broken by the page's w
 class Sentence:
     text: str
     section: str  # preamble, findings, lungs, elsewhere or summary
+    heading: str  # the sentence that began the section, in lower case, up to its colon
 
 
 def sentences_of(report: str) -> Iterator[Sentence]:
-    section = "findings"
+    section, heading = "findings", ""
+    has_findings = re.search(r"(?im)\bfindings? ?(?::|$)", report)
     for paragraph in _paragraphs(report):
-        if section == "preamble" and not paragraph:
-            section = "findings"
         for text in filter(None, map(str.strip, _END.split(paragraph))):
             if named := _section_named(text):
                 # "Nodules:" within the impression is still the impression.
                 section = section if (section, named) == ("summary", "lungs") else named
-            yield Sentence(_BULLET.sub("", text), section)
+                heading = text.lower().partition(":")[0]
+            yield Sentence(_BULLET.sub("", text), section, heading)
+        if section == "preamble" and not has_findings and not paragraph.endswith(":"):
+            section = "findings"
 
 
 def _section_named(text: str) -> str | None:
@@ -55,6 +63,9 @@ def _paragraphs(report: str) -> Iterator[str]:
     plain = re.sub("[\u2010-\u2015\u2212]", "-", unicodedata.normalize("NFKC", report)).replace("\u00d7", "x")
     paragraph = last = ""
     for line in (" ".join(line.split()) for line in plain.replace("§", " ").splitlines()):
+        if paragraph and _FIELD.match(field := _BULLET.sub("", line)):
+            paragraph, last = f"{paragraph.rstrip('.:')}, {field}", line
+            continue
         closed = (
             not line or _BULLET.match(line) or _section_named(line) or (_section_named(last) and last.endswith(":"))
         )

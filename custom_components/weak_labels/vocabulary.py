@@ -21,7 +21,8 @@ OTHER_FINDING = _any(
     r"|\w+ectomy|resection|staples?|sutures?|clips?|catheter|tube|nodularity|cavity|infiltrates?|tumou?r|changes"
 )
 ORGAN = _any(
-    r"thyroid|isthmus|adrenals?|breasts?|liver|hepatic|renal|kidneys?|splenic|spleen|pancrea\w+|subcutaneous|skin"
+    r"thyroid\w*|goit(?:er|re)|isthmus|"
+    r"adrenals?|breasts?|liver|hepatic|renal|kidneys?|splenic|spleen|pancrea\w+|subcutaneous|skin"
     r"|axillary?|mediastin\w+|thymic|omental|peritoneal|mesenteric|retroperitoneal|o?esophag\w+|parotid|chest wall"
     r"|trachea|tracheal|paratracheal|subcarinal|prevascular|supraclavicular|cardiophrenic|pericardial|epicardial"
     r"|paraspinal|vocal|schmorl'?s?|(?<![\w-])pleural(?= nodul)"
@@ -45,6 +46,10 @@ HARMLESS = [
             rf"|in) {_EARLIER})\b",
             "new",
         ),
+        (r"\bwith an? (?:[\d. x]+[mc]m )?(?:\w+ )?(?:solid|cystic) (?:component|portion|core)", "part solid"),
+        (r"\bnodule(is|in|measuring|measures)\b", r"nodule \1"),
+        (r"\b(the|right|left)(right|left|upper|middle|lower)\b", r"\1 \2"),
+        (rf"\b(?:as (?:on|in)|compared (?:to|with) series \d+ of) {_EARLIER}(?: {EXAM})?(?=,)", "again"),
         (r"\bnot previously \w+", "new"),
         (
             r"\b(?:the )?previously[ -](?:seen|noted|described|identified|reported|demonstrated|visuali[sz]ed|biopsied"
@@ -78,8 +83,9 @@ COMPARED = re.compile(
     rf"(?: {_EARLIER})?(?: {EXAM})?(?: (?:of|from|dated) date)?"
 )
 PRIOR = _any(
-    r"prior(?! to)|previous|previously|formerly|baseline|earlier|comparison|outside|compared|versus(?= \d)|vs(?=\.? \d)"
+    r"prior(?! to)|previous|previously|formerly|baseline|earlier|comparison|outside|compared|versus(?= [\d§])|vs(?=\.? [\d§])"
     rf"|(?:was|were|measured)(?= \d| on| at| §)|(?:on|in|from) (?:the )?date|date {EXAM}|last (?:year|{EXAM})|ago"
+    rf"|{EXAM} (?:of|from|dated) date"
 )
 PRIOR_AFTER = re.compile(rf"[ )]*(?:previously|prior|(?:on|of|in|from) {_EARLIER})\b(?!(?: \w+)? (?:\d|§|\(§))")
 NOW = _any(r"now|currently|today|today's|current|presently|on this (?:exam|study|scan)\w*")
@@ -92,7 +98,7 @@ GONE = _any(
 DOUBTFUL = _any(
     r"questionable|equivocal|possible(?= (?:[\w.-]+ ){0,6}nodul)|artifacts?|artefacts?|artifactual|pseudo-?nodul\w*"
     r"|nipple"
-    r"|(?:versus|vs)(?!\.? \d)|cannot be excluded|vessel (?:seen )?(?:on end|en face)|(?:a|to be) vessel|tree-in-bud"
+    r"|(?:versus|vs)(?!\.? [\d§])|cannot be excluded|vessel (?:seen )?(?:on end|en face)|(?:a|to be) vessel|tree-in-bud"
     r"|rule out|if"
 )
 NOT_AXIAL = _any(r"coronal|sagittal|cor|sag|mips?|reformat\w*|scout|localizer|pet")
@@ -114,12 +120,12 @@ FILLER = frozenset(
     calcified central cm currently date decreased demonstrated diameter dominant e.g each enlarged enlarging example
     examples fissure for further glass greatest ground groundglass has have identified image images in include
     includes including increased index inferior irregular is it juxtapleural known larger largest lateral laterally
-    left lies likely lobulated located long lung major maximal mean measure measures measuring medial medially
-    millimeter millimeters minor mm more nearby new non noncalcified nonsolid noted now of on one ones other others
-    oval part perifissural peripheral periphery pleural posterior posteriorly posterolateral posteromedial present
-    previously prior pulmonary ref refer reference representative respectively right round second see seen segment
-    series similar since size small smaller smallest solid spiculated stable subpleural subsolid such superior that
-    the there these they third this three tiny to today triangular two unchanged up visible visualized was well which
-    within x
+    left lies likely lobulated lobe persists remains located same long lung major maximal mean measure measures measuring medial
+    medially millimeter millimeters minor mm more nearby new non noncalcified nonsolid noted now of on one ones other
+    others oval part perifissural peripheral periphery pleural posterior posteriorly posterolateral posteromedial
+    present previously prior pulmonary ref refer reference representative respectively right round second see seen
+    segment series similar since size small smaller smallest solid spiculated stable subpleural subsolid such superior
+    that the there these they third this three tiny to today triangular two unchanged up visible visualized was well
+    which within x
     """.split()  # noqa: SIM905
 )
