@@ -4,6 +4,7 @@ import argparse
 import logging
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 
 from ..errors import InputError
 from . import detect, prepare, propose, score, weak_labels
@@ -27,6 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.set_defaults(run=module.run)
     options = parser.parse_args(arguments)
 
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s", stream=sys.stdout)
     logging.getLogger(__name__.partition(".")[0]).setLevel(logging.INFO)
     logging.getLogger("ignite").setLevel(logging.CRITICAL)  # It would repeat the error printed below.

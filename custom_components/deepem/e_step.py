@@ -40,7 +40,7 @@ class EStep:
     """Finds the proposals within ``reach_mm`` of each reported slice, and their posterior.
 
     The detector's ``min_logit`` and ``nms_iou`` are the paper's two filters. ``inference`` is ``map``
-    (Eq. 6) or ``sampling`` (Eq. 7), with ``draws`` for each label.
+    (Eq. 6) or ``sampling`` (Eq. 7), with ``draws`` for each label. ``as_odds`` False is the paper's Eq. 5.
     """
 
     detector: Detector
@@ -49,6 +49,7 @@ class EStep:
     inference: str = "sampling"
     draws: int = 2
     reach_mm: float = 13.0
+    as_odds: bool = True
 
     def __post_init__(self) -> None:
         if self.inference not in ("map", "sampling"):
@@ -71,7 +72,7 @@ class EStep:
             if len(near):
                 by_slice = self.slice_likelihood(distance[near], spacing_mm(scan.affine)[2])
                 by_lobe = self.lobe_model.log_likelihood(places[near], label.lobes if lungs.whole else ())
-                chances = posterior(proposals.score[near], by_slice, by_lobe)
+                chances = posterior(proposals.score[near], by_slice, by_lobe, self.as_odds)
             explanations.append(Explanation(label, near, chances))
         return Expectation(proposals, places, explanations, lungs.whole)
 

@@ -37,9 +37,13 @@ def estimate_slice_likelihood(annotations: str | Path) -> SliceLikelihood:
     return SliceLikelihood(float(diameters.min() / 2), float(diameters.std() / 2))
 
 
-def posterior(scores: Array, log_slice: Array, log_lobe: Array) -> Array:
-    """Eq. 5, normalised over the proposals: the detector's probability times both factors of Eq. 3."""
-    return softmax(np.log(scores) + log_slice + log_lobe)
+def posterior(scores: Array, log_slice: Array, log_lobe: Array, as_odds: bool = False) -> Array:
+    """Eq. 5, normalised over the proposals: the detector's probability times both factors of Eq. 3.
+
+    With ``as_odds`` the first factor is ``p / (1 - p)``: the chance that this proposal is the nodule *and
+    the others are not*. Otherwise a few hundred proposals at 0.08 outweigh one at 0.99.
+    """
+    return softmax(np.log(scores) - as_odds * np.log1p(-scores.clip(max=1 - 1e-12)) + log_slice + log_lobe)
 
 
 def choose_map(chances: Array) -> Array:

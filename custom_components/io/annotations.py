@@ -1,5 +1,6 @@
 """Tables in LUNA16's layout: nodules, excluded findings, detections and lists of scans."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry import Array, Nodules
+from .dicom_headers import SeriesFacts
 from .ids import ID_ALIASES
+from .sources import ScanSource
 from .tables import Table, as_text, has_column, read_table, readings
 
 POSITION_COLUMNS = ("coordX", "coordY", "coordZ")
@@ -48,11 +51,14 @@ def read_detections(path: Path) -> dict[str, Nodules]:
     return by_scan(table, positions(table), diameters, table.numbers("probability"))
 
 
-def read_scan_list(path: Path) -> list[str]:
-    """The ids in LUNA16's bare list, or in a table with an id column, less those skipped."""
+def read_scan_list(path: Path) -> list[ScanSource]:
+    """The scans in LUNA16's bare list of ids, or in a table with an id column, less those skipped."""
+    patients: dict[str, str] = {}
     if has_column(path, "seriesuid", ALIASES):
         table = read_table(path, ["seriesuid"], ALIASES)
         ids = table.ids()
+        if table.has("patient_id"):
+            patients = dict(zip(ids, table.texts("patient_id"), strict=True))
         if table.has("status"):
             statuses = np.char.lower(np.array(table.texts("status"), dtype=str))
             table.require(np.isin(statuses, STATUSES), "status", f"one of {', '.join(STATUSES)}")
@@ -61,14 +67,14 @@ def read_scan_list(path: Path) -> list[str]:
         ids = _bare_ids(path)
     if not ids:
         raise InputError(f"{path} lists no scans to score")
-    return list(dict.fromkeys(ids))
+    return [ScanSource(name, path, facts=SeriesFacts(patient=patients.get(name, ""))) for name in dict.fromkeys(ids)]
 
 
 def _bare_ids(path: Path) -> list[str]:
     """With no header, a title or a second column would pass for a scan and lower the false-positive rate."""
     ids: list[str] = []
     for line, cells in next(readings(path))[0]:
-        if len(words := " ".join(cells).replace(";", " ").split()) > 1:
+        if len(words := " ".join(cells).replace(";", " ").split()) > 1 or re.match("sep=|```", "".join(words)):
             raise InputError(f"{path.name}, line {line}: give one id a line, or a header with seriesuid")
         ids += map(as_text, words)
     return ids

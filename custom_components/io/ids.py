@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -30,7 +31,7 @@ ID_ALIASES = (
 
 def loose(name: str) -> str:
     """An id without what a spreadsheet or a typist changes: letter case, an extension, leading zeros."""
-    name = (volume_id(Path(name)) or name).strip().casefold()
+    name = unicodedata.normalize("NFKC", volume_id(Path(name)) or name).strip(" \t\0.").casefold()
     return str(int(number[1])) if (number := re.fullmatch(r"(\d+)(\.0)?", name)) else name
 
 

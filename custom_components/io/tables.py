@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import StringIO
@@ -39,8 +40,9 @@ class Table:
 
     def ids(self, column: str = "seriesuid") -> list[str]:
         ids = self.texts(column)
-        whole = [bool(name) and not re.fullmatch(r"\d[.,]\d+e\+\d+", name.lower()) for name in ids]
-        self.require(np.array(whole, dtype=bool), column, "an id, and not one that a spreadsheet has rounded")
+        self.require(np.array(list(map(bool, ids)), dtype=bool), column, "an id")
+        whole = [not re.fullmatch(r"\d[.,]\d+e\+\d+", name.lower()) for name in ids]
+        self.require(np.array(whole, dtype=bool), column, "a whole id, not one that a spreadsheet has rounded")
         return ids
 
     def optional_numbers(self, column: str) -> Array:
@@ -189,6 +191,6 @@ def _plain(name: str) -> str:
 
 def _number(cell: str) -> float:
     try:
-        return float(cell.replace("\N{MINUS SIGN}", "-"))
+        return float(unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").removesuffix("mm"))
     except ValueError:
         return math.nan

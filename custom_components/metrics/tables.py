@@ -5,7 +5,6 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..geometry import Nodules
-from ..io import ScanSource
 from ..io.annotations import read_annotations, read_detections, read_excluded, read_scan_list
 from ..io.ids import match_ids
 from .froc import Froc
@@ -16,8 +15,8 @@ logger = logging.getLogger(__name__)
 
 def froc_of_tables(detections: Path, annotations: Path, excluded: Path | None, scans: Path) -> Froc:
     """Every listed scan counts, with or without marks; the rows of all others are left out."""
-    ids = read_scan_list(scans)
-    listed = [ScanSource(name, scans) for name in ids]
+    listed = read_scan_list(scans)
+    ids = [scan.seriesuid for scan in listed]
 
     def of_listed_scans(table: dict[str, Nodules], what: str) -> dict[str, Nodules]:
         matched = match_ids(table, listed)

@@ -42,7 +42,9 @@ def is_filler(text: str) -> bool:
 def clauses_of(marked: str) -> list[Clause]:
     clauses = [Clause()]
     for piece in _pieces(marked):
-        if _starts_a_clause(clauses[-1], piece, first=len(clauses) == 1):
+        # What "respectively" pairs must stay together.
+        paired = "respectively" in marked and "§" not in clauses[-1].text and not clauses[-1].head
+        if not paired and _starts_a_clause(clauses[-1], piece, first=len(clauses) == 1):
             clauses.append(Clause())
         clauses[-1].pieces.append(piece)
     return clauses

@@ -47,11 +47,6 @@ def side_named(text: str) -> tuple[str, ...]:
     return LOBES[:3] if sides == {"right"} else LOBES[3:]
 
 
-def on_the_side_named(lobes: tuple[str, ...], text: str) -> tuple[str, ...]:
-    """ "Left lung: lower lobe nodule" leaves one of the two lower lobes."""
-    return tuple(lobe for lobe in lobes if lobe in side_named(text)) or lobes
-
-
 def merged(named: list[tuple[str, ...]]) -> tuple[str, ...]:
     return tuple(lobe for lobe in LOBES if any(lobe in lobes for lobes in named))
 

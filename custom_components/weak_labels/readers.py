@@ -21,7 +21,7 @@ from .report_text import read_report
 NLST_FIRST_YEAR = 1999  # its made-up study dates go with study_yr 0, 1 and 2
 NLST_PLACED, NLST_UNPLACED = 51, (52, 53, 62)  # sct_ab_desc
 NLST_NO_SLICE = 999
-UNKNOWN = ("", "8", "other", "unknown", "na", "n/a", "?", "-", ".", ".n", ".m", ".s")
+UNKNOWN = ("", "8", "other", "unknown", "na", "nan", "n/a", "?", "-", ".", ".n", ".m", ".s")
 MAX_REPORT_CHARACTERS = 100_000  # ours
 NO_SLICE = "it gives no slice number"
 
@@ -128,7 +128,9 @@ def _cases(mentions: Mapping[str, Sequence[Mention]], scans: Sequence[ScanSource
 def _optional(table: Table, column: str) -> list[float | None]:
     if not table.has(column):
         return [None] * len(table.rows)
-    return [float(value) if value > 0 else None for value in table.optional_numbers(column)]
+    values, unknown = table.optional_numbers(column), [cell.lower() in UNKNOWN for cell in table.texts(column)]
+    table.require(np.isfinite(values) | np.array(unknown, dtype=bool), column, "a plain number, or empty")
+    return [float(value) if value > 0 else None for value in values]
 
 
 def _typed_lobes(cell: str) -> tuple[str, ...] | None:

@@ -40,10 +40,12 @@ _DATES = re.compile(
     rf"|(?<=\bto )){_MONTH_DAY}"
     rf"|(?:(?<=\bct )|(?<=\bexam )|(?<=\bstudy )|(?<=\bprior )){_MONTH_DAY}"
     # Out of brackets, what could be a date or a score counts only straight after the nodule's description.
-    rf"|(?<=[a-z] )(?<!nodule )(?<![mc]m )(?<!lobe )(?<!ll )(?<![um]l )(?<!image )(?<!images )(?<!series )(?<!im ){_MONTH_DAY}"
+    r"|(?<=[a-z] )(?<!nodule )(?<![mc]m )(?<!lobe )(?<!ll )(?<![um]l )"
+    rf"(?<!image )(?<!images )(?<!series )(?<!im ){_MONTH_DAY}"
 )
 _TIMES = re.compile(
-    r"\b(?:[01]?\d|2[0-3]):[0-5]\d ?(?:[ap]\.?m\b|h\b|hours|hrs)|\b0\d:[0-5]\d\b|(?<=\bat )(?:[01]?\d|2[0-3]):[0-5]\d\b"
+    r"\b(?:[01]?\d|2[0-3]):[0-5]\d ?(?:[ap]\.?m\b|h\b|hours|hrs)|\b0\d:[0-5]\d\b"
+    r"|(?:(?<=\bat )|(?<=\bdate ))(?:[01]?\d|2[0-3]):[0-5]\d\b"
 )
 _FRACTIONS = re.compile(r"\b(?:1/[234]|2/3|3/4)\b(?! ?[)\]])")
 _SERIES_ALONE = re.compile(rf"\bseries{_NO}(\d+)\b")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from . import vocabulary as words
 from .clauses import Clause, clauses_of, is_filler, kind_of
-from .lobe_names import lobes_named, merged, on_the_side_named, side_named
+from .lobe_names import lobes_named, merged, side_named
 from .records import Mention
 from .references import MARK, Reference, mark_references, series_named
 from .sentences import Sentence, sentences_of
@@ -104,18 +104,14 @@ def _subject_of(
     if kind == "other" or (kind != "nodule" and not _may_continue(clause, bool(before))):
         return _Subject(in_lung=bool(lobes_named(text) or words.LUNG.search(text)) and not words.ORGAN.search(text))
 
-    named = lobes_named(text)
+    named = lobes_named(text) or (lobes_named(sentence.heading) if kind == "nodule" else [])
+    if "same lobe" in text:
+        named = [last.lobes]
     # In "lower lobe nodules, 5 mm on the right and 4 mm on the left" the second clause takes the level over.
-    levels = merged(named) or (last.levels if kind != "nodule" and before and side_named(text) else ())
-    levels = last.lobes if "same lobe" in text else levels
-    both_sides = len({lobe[0] for lobe in levels}) > 1 and len(named) < 2
-    lobes = (
-        on_the_side_named(on_the_side_named(levels, text), sentence.heading)
-        if both_sides
-        else (levels if named or "same lobe" in text else side_named(text))
-    )
+    levels = named or ([last.levels] if kind != "nodule" and before and side_named(text) else [])
+    lobes = merged([_on_one_side(one, text, sentence) for one in levels]) or side_named(text)
     size = max(_sizes_mm(current), default=None)
-    in_lung = bool(levels or words.LUNG.search(text)) or section == "lungs" or last.in_lung
+    in_lung = bool(merged(levels) or words.LUNG.search(text)) or section == "lungs" or last.in_lung
     # What is said after a list, as in "nodules in A (4:50) and B (4:90) have resolved", holds for all of it.
     shared = next(
         (place for place, other in enumerate(after) if other.head or words.STRONG_BREAK.match(other.text)), None
@@ -143,7 +139,16 @@ def _subject_of(
         return _Subject(RESOLVED, "partial" in verdict or "near" in verdict, in_lung=in_lung)
     if words.DOUBTFUL.search(verdict):
         return _Subject("the finding is in doubt", True, lobes, in_lung=in_lung)
-    return _Subject("", True, lobes, size, in_lung, levels)
+    return _Subject("", True, lobes, size, in_lung, merged(levels))
+
+
+def _on_one_side(lobes: tuple[str, ...], clause: str, sentence: Sentence) -> tuple[str, ...]:
+    """A bare "lower lobe" takes its side from its clause, or else its sentence or its heading."""
+    sides = set(re.findall(r"\b(?:right|left|bilateral|both)\b", sentence.text.lower()))
+    for context in (clause, f"{sides.pop()} lung" if len(sides) == 1 else "", sentence.heading):
+        if len({lobe[0] for lobe in lobes}) > 1:
+            lobes = tuple(lobe for lobe in lobes if lobe in side_named(context)) or lobes
+    return lobes
 
 
 def _may_continue(clause: Clause, within_sentence: bool) -> bool:
@@ -168,11 +173,10 @@ def _is_negated(clause: Clause, before: list[Clause]) -> bool:
 def _split_by_time(clause: Clause) -> tuple[str, bool]:
     """The clause without what it quotes from an earlier exam or a reformat, and whether that held an image."""
     kept, in_past, dropped, explicit = "", False, False, False
-    for place, piece in enumerate(clause.pieces):
-        opening = "".join(clause.pieces[:place])
+    for piece in clause.pieces:
         # The past goes on into a bare reference, or from an opening such as "On the prior CT,".
         bare = not re.search(r"[a-z]{3}", re.sub(r"\b(?:and|seen|see)\b", "", piece))
-        in_past = in_past and (not (kind_of(opening) or lobes_named(opening)) or (bare and ("§" in kept or explicit)))
+        in_past = in_past and (not (kind_of(kept) or lobes_named(kept)) or (bare and ("§" in kept or explicit)))
         explicit = bool(re.search(rf"{words.EXAM}|prior|date", piece))
         outer = in_past
         for part in re.split(r"([()])", piece):

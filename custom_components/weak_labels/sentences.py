@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from .lobe_names import LOBE
 from .vocabulary import ORGAN
 
 _SECTIONS = {
@@ -33,13 +34,15 @@ WRAPPED_FROM = 55  # ours: a line this long may have been broken by the page's w
 class Sentence:
     text: str
     section: str  # preamble, findings, lungs, elsewhere or summary
-    heading: str  # the sentence that began the section, in lower case, up to its colon
+    heading: str  # in lower case, such as "right lung" or "lingula:"; a blank line ends it
 
 
 def sentences_of(report: str) -> Iterator[Sentence]:
     section, heading = "findings", ""
     has_findings = re.search(r"(?im)\bfindings? ?(?::|$)", report)
     for paragraph in _paragraphs(report):
+        if not paragraph or LOBE.fullmatch(paragraph.lower().removesuffix(":")):
+            heading = paragraph.lower()
         for text in filter(None, map(str.strip, _END.split(paragraph))):
             if named := _section_named(text):
                 # "Nodules:" within the impression is still the impression.

@@ -34,8 +34,11 @@ LUNG = _any(
 
 # Phrases that would mislead the patterns below, and what stands in for them.
 _FINDING = rf"(?:(?!nodul)[\w-]+ ){{0,3}}?(?:{OTHER_FINDING.pattern}|{ORGAN.pattern}|lobe|lingula|[rl][uml]l)\b"
-_EARLIER = r"(?:the )?(?:most recent |immediate )?(?:prior|previous|comparison|baseline|earlier|last|outside|date)"
 EXAM = r"(?:ct|exam(?:ination)?s?|stud(?:y|ies)|scans?|imaging|pet(?:/ct)?|screening)"
+_EARLIER = (
+    r"(?:the )?(?:most recent |immediate )?(?:prior|previous|comparison|baseline|earlier|last|outside|date"
+    rf"|{EXAM} (?:of|from|dated) date)"
+)
 HARMLESS = [
     (re.compile(phrase), stand_in)
     for phrase, stand_in in (
@@ -50,6 +53,12 @@ HARMLESS = [
         (r"\bnodule(is|in|measuring|measures)\b", r"nodule \1"),
         (r"\b(the|right|left)(right|left|upper|middle|lower)\b", r"\1 \2"),
         (rf"\b(?:as (?:on|in)|compared (?:to|with) series \d+ of) {_EARLIER}(?: {EXAM})?(?=,)", "again"),
+        (r"\b((?:right|left) (?:upper|middle|lower))(?= (?:\(§|and \d).*lobes?\b)", r"\1 lobe"),
+        (r"\b(?:not|rather than)(?: in)? the (?:\w+ ){0,2}(?:lobe|lingula|[rl][uml]l)\b", ""),
+        (
+            r"\bwith an? (?:[\w-]+ ){0,2}(?:halo|margin|border|tail|tag|rim|cavity|air bronchogram|contour)\b",
+            "irregular",
+        ),
         (r"\bnot previously \w+", "new"),
         (
             r"\b(?:the )?previously[ -](?:seen|noted|described|identified|reported|demonstrated|visuali[sz]ed|biopsied"
@@ -83,7 +92,8 @@ COMPARED = re.compile(
     rf"(?: {_EARLIER})?(?: {EXAM})?(?: (?:of|from|dated) date)?"
 )
 PRIOR = _any(
-    r"prior(?! to)|previous|previously|formerly|baseline|earlier|comparison|outside|compared|versus(?= [\d§])|vs(?=\.? [\d§])"
+    r"prior(?! to)|previous|previously|formerly|baseline|earlier|comparison|outside|compared"
+    r"|versus(?= [\d§])|vs(?=\.? [\d§])"
     rf"|(?:was|were|measured)(?= \d| on| at| §)|(?:on|in|from) (?:the )?date|date {EXAM}|last (?:year|{EXAM})|ago"
     rf"|{EXAM} (?:of|from|dated) date"
 )
@@ -120,12 +130,12 @@ FILLER = frozenset(
     calcified central cm currently date decreased demonstrated diameter dominant e.g each enlarged enlarging example
     examples fissure for further glass greatest ground groundglass has have identified image images in include
     includes including increased index inferior irregular is it juxtapleural known larger largest lateral laterally
-    left lies likely lobulated lobe persists remains located same long lung major maximal mean measure measures measuring medial
+    left lies likely lobe lobes lobulated located long lung major maximal mean measure measures measuring medial
     medially millimeter millimeters minor mm more nearby new non noncalcified nonsolid noted now of on one ones other
-    others oval part perifissural peripheral periphery pleural posterior posteriorly posterolateral posteromedial
-    present previously prior pulmonary ref refer reference representative respectively right round second see seen
-    segment series similar since size small smaller smallest solid spiculated stable subpleural subsolid such superior
-    that the there these they third this three tiny to today triangular two unchanged up visible visualized was well
-    which within x
+    others oval part perifissural peripheral periphery persists pleural posterior posteriorly posterolateral
+    posteromedial present previously prior pulmonary ref refer reference remains representative respectively right
+    round same second see seen segment series similar since size small smaller smallest solid spiculated stable
+    subpleural subsolid such superior that the there these they third this three tiny to today triangular two
+    unchanged up visible visualized was well which within x
     """.split()  # noqa: SIM905
 )

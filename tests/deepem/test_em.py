@@ -155,7 +155,7 @@ def test_proposed_boxes_are_annotations_and_markups_that_prepare_reads():
     data.weak[1]["weak_labels"] += [{"lobes": [], "z_mm": 500}, {"lobes": [], "z_mm": -180}]
     write_datalist(Path("weak.json"), data)
     assert nodules_command("propose", "weak.json", "--out", "proposed") == 0
-    assert [float(row["posterior"]) > 0.5 for row in read_rows("proposed/proposals.csv")] == [True, True]
+    assert [float(row["posterior"]) > 0.9 for row in read_rows("proposed/proposals.csv")] == [True, True]
     assert [row["reported_z_mm"] for row in read_rows("proposed/unmatched.csv")] == ["500.0", "-180.0"]
     for labels in ("proposed/proposals.csv", "proposed/markups"):
         assert nodules_command("prepare", "weak1.nii", "--annotations", labels, "--partial", "--out", "list.json") == 0

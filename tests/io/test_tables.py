@@ -27,7 +27,7 @@ def table(content):
         HEADER + "007,-1.5,2,3,4.25\n",
         "\ufeff" + HEADER.replace("\n", "\r\n") + "007,-1.5,2,3,4.25\r\n\r\n,,,,\r\n",
         "Nodules, 2026\n\nSERIESUID;CoordX;CoordY;CoordZ;Diameter (mm)\n007;-1,5;2;3;4,25\n",
-        "note\tScan ID\tx\ty\tz\tsize\nsolid, calcified\t 007 \t\u22121.5\t2\t3e0\t4.25\n",
+        "note\tScan ID\tx\ty\tz\tsize\nsolid, calcified\t 007 \t\u22121.5\t2\t3e0\t4.25 mm\n",
         '"seriesuid","coordX","coordY","coordZ","diameter_mm",\r"007","-1.5","2","3","4.25",\r',
     ],
 )
@@ -72,8 +72,9 @@ def test_an_unsized_excluded_finding_is_10_mm():
 
 
 def test_scan_lists():
-    assert read_scan_list(table("a\r\n\r\nb\r\na\r\n")) == ["a", "b"]
-    assert read_scan_list(table("seriesuid,status,message\na,ok,\nb,skipped,x\nc,failed,y\n")) == ["a", "c"]
+    assert [scan.seriesuid for scan in read_scan_list(table("a\r\n\r\nb\r\na\r\n"))] == ["a", "b"]
+    scans = read_scan_list(table("seriesuid,status,patient_id\na,ok,P\nb,skipped,P\nc,failed,\n"))
+    assert [(scan.seriesuid, scan.facts.patient) for scan in scans] == [("a", "P"), ("c", "")]
     with pytest.raises(InputError, match="line 1: give one id a line"):
         read_scan_list(table("My scans\na\n"))
 
