@@ -10,7 +10,7 @@ from custom_components.io.annotations import read_detections
 from custom_components.outputs.pictures import save_findings_picture
 from custom_components.phantoms import chest_phantom, write_dicom_series
 
-SHOWN_FROM = 0.5
+SHOWN_FROM = 0.8
 
 
 def main() -> int:
@@ -21,7 +21,7 @@ def main() -> int:
     print(f"Generating a chest phantom in {folder / 'phantom'}")
     phantom = chest_phantom(np.random.default_rng(0))
     series = write_dicom_series(phantom.scan, folder / "phantom")
-    if status := nodules(["detect", str(folder / "phantom"), "--out", str(folder)]):
+    if status := nodules(["detect", str(folder / "phantom"), "--out", str(folder), "--threshold", str(SHOWN_FROM)]):
         return status
 
     found = read_detections(folder / "detections.csv")[series]

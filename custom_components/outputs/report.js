@@ -24,7 +24,7 @@ const found = (list) => list.length - count(list, "missed");
 const fixed = (digits) => (value) => (value === null ? "" : value.toFixed(digits));
 const scoreOf = (entry) => (entry.verdict === "missed" && !entry.score ? null : entry.score);
 const withTruth = (...columns) => (settings.score ? columns : []);
-const shortId = (id) => (id.length > 24 ? `\u2026${id.slice(-20)}` : id);
+const shortId = (id) => (id.length > 18 ? `\u2026${id.slice(-14)}` : id);
 
 const idColumns = [
   ["Scan", (row) => row.scan.seriesuid, shortId],
@@ -44,7 +44,7 @@ const views = {
         ["Missed", (row) => count(row.list, "missed")],
         ["False", (row) => count(row.list, "false positive")],
       ),
-      ["Note", (row) => row.scan.message, (text) => (text.length > 48 ? `${text.slice(0, 46)}\u2026` : text)],
+      ["Note", (row) => row.scan.message],
     ],
   },
   findings: {

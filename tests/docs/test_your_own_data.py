@@ -1,0 +1,36 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import openpyxl
+
+from custom_components.geometry import Nodules
+from custom_components.phantoms import write_dicom_series
+from helpers import BALL, ROOT, ball_scan
+
+
+def test_the_guides_commands_run_as_written():
+    book = openpyxl.Workbook()
+    book.active.append(["Patient ID", "Column", "Row", "Instance number", "Diameter"])
+    for patient in range(1, 6):
+        scan = ball_scan(BALL if patient != 3 else Nodules.of(), seed=patient)
+        write_dicom_series(scan, Path(f"export/{patient}/study/series"), f"000{patient}")
+        if patient != 3:
+            book.active.append([patient, 32.5, 24.4, 16, 9])
+    book.save("nodules.xlsx")
+    Path("bundles").symlink_to(ROOT / "bundles")
+
+    commands = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/your-own-data.md").read_text(), re.DOTALL)
+    assert len(commands) == 6
+    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for command in commands:
+        done = subprocess.run(["bash", "-c", command], env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+    for folder, nodules in (("scored", 4), ("held-out", 1)):
+        score = json.loads(Path(folder, "froc.json").read_text())
+        assert (score["cpm"], score["counts"]["nodules"]) == (1, nodules)
+    assert Path("datalist-nodules-1.png").exists()
+    assert Path("tuned/detections.csv").read_text() != Path("results/detections.csv").read_text()
