@@ -44,7 +44,10 @@ def resolve(bundle: str, name: str, overlays: Sequence[PathLike | None] = (), **
 
     config = ConfigParser()
     with warnings.catch_warnings(action="ignore"):  # MONAI warns on every config that it can run code.
-        config.read_config(files)
+        try:
+            config.read_config(files)
+        except (KeyError, ValueError) as error:
+            raise InputError(f"Cannot use the config {files[-1]}: {error}") from error
     config.update({key: _inert(value) for key, value in settings.items() if value is not None})
     try:
         config.get_parsed_content("initialize")

@@ -1,5 +1,7 @@
 """Errors that a user can mend, which the command prints without a traceback."""
 
+import re
+from pathlib import Path
 from typing import Any
 
 
@@ -20,3 +22,14 @@ def first_cause(error: BaseException | None, kind: Any) -> BaseException | None:
     while error is not None and not isinstance(error, kind):
         error = error.__cause__
     return error
+
+
+def quoted(path: Path) -> str:
+    """A DICOM file's name for a message. The marks let ``without_names`` find it again."""
+    return f"<{path.name.replace('>', '?')}>"
+
+
+def without_names(message: str) -> str:
+    """A message for result files. Scanners put the patient's name in file names, so only plain ones stay."""
+    plain = r"(?i)(?:im|img|image|ct|slice|i|copy)?[-_. ]?(?:\d{1,6}(?:[-_.]\d{1,6})*)?(?:\.dcm|\.ima)?"
+    return re.sub(r"<([^>]*)>", lambda name: name[1] if re.fullmatch(plain, name[1]) else "a file", message)

@@ -17,6 +17,12 @@ def add_scans(parser: ArgumentParser, metavar: str) -> None:
     )
 
 
+def add_frame(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--frame", choices=["lps", "ras"], help="the frame of the label tables' coordinates (default: lps)"
+    )
+
+
 def add_labels(parser: ArgumentParser, required: bool) -> None:
     add = parser.add_argument
     add(
@@ -27,6 +33,7 @@ def add_labels(parser: ArgumentParser, required: bool) -> None:
         help="a CSV or xlsx table, or masks or markups",
     )
     add("--excluded", type=Path, metavar="CSV", help="findings that are neither nodules nor false positives")
+    add_frame(parser)
     add("--partial", action="store_true", help="allow labels of scans that are not among the inputs")
 
 

@@ -26,6 +26,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from ..api import resolve
 
-    same = {name: vars(options)[name] for name in ("weights", "series", "annotations", "excluded", "partial")}
+    same = {name: vars(options)[name] for name in ("weights", "series", "annotations", "excluded", "frame", "partial")}
     renamed = {"dataset_dir": options.inputs, "output_dir": options.out, "display_threshold": options.threshold}
     resolve(options.bundle, "run", [options.overlay], **same, **renamed)

@@ -12,7 +12,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add_scans(parser, "IMAGES")
     add_labels(parser, required=True)
-    add("--frame", choices=["lps", "ras"], help="a table's coordinates; by default LPS, checked against the scans")
     add(
         "--validation-share", type=float, metavar="S", help="of patients to hold out (default: 0.2, or a LUNA16 subset)"
     )

@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from .arguments import add_frame
+
 EXAMPLE = "nodules score results/detections.csv --annotations annotations.csv --scans results/scans.csv --out results"
 
 
@@ -23,6 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="CSV",
         help="the scans that count: scans.csv, or one id a line",
     )
+    add_frame(parser)
     add("--out", required=True, type=Path, metavar="DIR", help="where to write; earlier scores are set aside")
 
 
@@ -30,6 +33,8 @@ def run(options: Namespace) -> None:
     from ..metrics.tables import froc_of_tables
     from ..outputs.scores import describe_score, write_score
 
-    froc = froc_of_tables(options.detections, options.annotations, options.excluded, options.scans)
+    froc = froc_of_tables(
+        options.detections, options.annotations, options.excluded, options.scans, options.frame == "ras"
+    )
     print(describe_score(write_score(options.out, froc)))
     print(f"Wrote froc.json and froc.png in {options.out}")

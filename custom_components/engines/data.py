@@ -43,6 +43,13 @@ def training_data(
     training, validation, weak = ([item for part in parts for item in vars(part)[name]] for name in vars(parts[0]))
     if weak and not takes_weak_labels:
         raise InputError("The list holds weak labels, which only weak_em_nodule_detection learns from")
+    reported = {key for item in weak for key in identities(item) if not key.startswith("patient")}
+    sizes = len(training) + len(validation)
+    training, validation = (
+        [one for one in part if one["box"] or reported.isdisjoint(identities(one))] for part in (training, validation)
+    )
+    if dropped := sizes - len(training) - len(validation):
+        logger.warning("%d scans with no box have a reported nodule, so they do not count as nodule-free.", dropped)
     held_out = {key for item in validation for key in identities(item)}
     usable = [item for item in weak if held_out.isdisjoint(identities(item))]
     if len(usable) < len(weak):
@@ -73,6 +80,7 @@ def inference_items(
     annotations: str | None = None,
     excluded: str | None = None,
     partial: bool = False,
+    frame: str | None = None,
 ) -> list[Item]:
     """An item for each volume file and DICOM series in the inputs; with ``annotations``, labelled ones."""
     if dataset_dir is None:
@@ -80,7 +88,10 @@ def inference_items(
     sources = choose_series(find_scans(_texts(dataset_dir)), _texts(series))
     labels: dict[str, Item] = {}
     if annotations is not None:
-        labelled = labelled_items(sources, _path(annotations), None if excluded is None else _path(excluded), partial)
+        if str(frame) not in ("None", "lps", "ras"):
+            raise InputError(f"frame must be lps or ras, not {frame}")
+        ignored = None if excluded is None else _path(excluded)
+        labelled = labelled_items(sources, _path(annotations), ignored, partial, ras=str(frame) == "ras")
         labels = {item["seriesuid"]: item for item in labelled}
     return [{**labels.get(source.seriesuid, {}), "image": source, "seriesuid": source.seriesuid} for source in sources]
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..geometry import Nodules, spacing_mm
+from ..errors import InputError, without_names
+from ..geometry import Nodules, indices_from_lps, spacing_mm
+from ..geometry.frames import inside_volume
 from ..geometry.lobes import LobeModel
 from ..io import Scan, ScanSource
 from ..io.dicom_headers import Frame, nearest_frame
@@ -15,7 +16,7 @@ from ..io.tables import read_text
 from ..metrics import match_marks
 from ..outputs.planes import as_base64_webp, three_planes
 from ..outputs.report import LOWEST_SHOWN
-from ..outputs.results import Finding, ScanResult
+from ..outputs.results import Finding, ScanResult, as_nodules
 from ..transforms.lungs import Lungs
 
 THICK_ABOVE_MM = 3.0  # the papers' limit; the shipped weights saw nothing thicker than 2.5 mm
@@ -52,10 +53,6 @@ class Describe:
     display_threshold: float
     pictured: int = 12
 
-    def __post_init__(self) -> None:
-        if not 0 <= self.display_threshold <= 1:
-            raise InputError(f"The threshold must be from 0 to 1, not {self.display_threshold}")
-
     def __call__(
         self, searched: Searched, frames: list[Frame], truth: tuple[Nodules, Nodules] | None = None
     ) -> ScanResult:
@@ -70,13 +67,16 @@ class Describe:
             labelled = [
                 replace(one, verdict="missed") for one in self._findings(searched, frames, best, [True] * len(best))
             ]
-        notes = [searched.message, source.note]
+        notes = [without_names(searched.message), without_names(source.note)]
         if searched.scan is not None and searched.lungs is not None:
             slice_mm = max(
                 spacing_mm(searched.scan.affine).max(), source.coverage.thickness_mm if source.coverage else 0
             )
             if slice_mm > THICK_ABOVE_MM + 0.01:
                 notes.append(f"slices of {slice_mm:.3g} mm are thicker than the detector's {THICK_ABOVE_MM:g} mm limit")
+            indices = indices_from_lps(searched.scan.affine, as_nodules(labelled).center_lps_mm)
+            if outside := int((~inside_volume(indices, searched.scan.hu.shape)).sum()):
+                notes.append(f"{outside} labelled nodules lie outside the scan; check them with `nodules prepare`")
             notes.append("" if searched.lungs.found else NO_LUNGS)
         return ScanResult(
             seriesuid=source.seriesuid,
@@ -84,6 +84,7 @@ class Describe:
             message="; ".join(filter(None, notes)),
             patient_id=source.facts.patient,
             series_number=source.facts.number,
+            searched_instead=source.stand_in,
             findings=findings,
             labelled=labelled,
         )

@@ -5,20 +5,39 @@ import inspect
 import json
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
 from typing import Any
 
 from monai.bundle import DEFAULT_MLFLOW_SETTINGS, ReferenceResolver
 
+from ..detection.tiling import BLOCK
 from ..errors import InputError, first_cause
 
 # What MONAI itself adds to a config.
 _MONAI_IDS = {"_meta_", "imports", "initialize", "run", "finalize", *DEFAULT_MLFLOW_SETTINGS["configs"]}
+_COUNTS = "epochs patches_per_epoch batch_size val_interval reducer_epochs cubes_per_epoch reducer_batch_size"
+_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
+    **dict.fromkeys(_COUNTS.split(), (lambda value: type(value) is int and value > 0, "a whole number above 0")),
+    **dict.fromkeys(
+        ("seed", "num_workers", "supervised_epochs", "weak_patches_per_epoch", "reducer_number"),
+        (lambda value: type(value) is int and value >= 0, "a whole number"),
+    ),
+    **dict.fromkeys(
+        ("own_nodule_share", "weak_share", "display_threshold"),
+        (lambda value: type(value) in (int, float) and 0 <= value <= 1, "a number from 0 to 1"),
+    ),
+    **dict.fromkeys(
+        ("learning_rate", "reducer_learning_rate", "spacing_mm"),
+        (lambda value: type(value) in (int, float) and value > 0, "a number above 0, such as 0.001"),
+    ),
+    "patch_size": (lambda value: type(value) is int and value >= 32 and value % BLOCK == 0, "32, 48, 64, 80 and so on"),
+}
 
 
 def check_settings(bundle_root: str | Path, entry: str) -> None:
-    """Refuse a setting that ``configs/entry`` does not declare, and that nothing refers to.
+    """Refuse a value out of range, and a name that ``configs/entry`` does not declare and nothing refers to.
 
     Under ``python -m monai.bundle``, a fault in the user's input is from here on shown without a traceback.
     """
@@ -29,6 +48,10 @@ def check_settings(bundle_root: str | Path, entry: str) -> None:
     resolver = next(caller for caller in callers if isinstance(caller, ReferenceResolver))
     config = resolver.get_item("").get_config()
     declared = json.loads((Path(bundle_root) / "configs" / entry).read_text())
+    for name, (valid, wanted) in _RULES.items():
+        value = config.get(name)
+        if value is not None and not str(value).startswith(("$", "@")) and not valid(value):
+            raise InputError(f"{name} must be {wanted}, not {value!r}")
     known = {*_MONAI_IDS, *_ids(declared), *re.findall(r"@([\w#]+)", repr(config).replace("::", "#"))}
     overlays = [json.loads(path.read_text()) for path in (Path(bundle_root) / "configs").glob("paper.json")]
     for name in _ids(config):

@@ -79,7 +79,7 @@ class WriteResults:
         remark = "(from the interrupted run) " * ("recalled" in item)
         tqdm.write(f"[{self._statuses.total()}/{engine.state.epoch_length}] {remark}{text}")
         if result.status == "failed":
-            tqdm.write(f"    in {str(searched.source.path)!r}")
+            tqdm.write(f"    {f'{searched.source.path}: {searched.message}'!r}")
         self._bar.update()
 
     def _with_own_files(self, place: Path, result: ScanResult, frames: list[Frame]) -> ScanResult:

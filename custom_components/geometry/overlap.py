@@ -5,6 +5,8 @@ import numpy as np
 from .frames import Array
 from .nodules import Nodules
 
+CANDIDATES_AT_ONCE = 512
+
 
 def cube_iou(first: Array, second: Array) -> Array:
     """Intersection over union, broadcast over all axes but the last."""
@@ -20,10 +22,18 @@ def suppress_overlaps(nodules: Nodules, max_iou: float, limit: int) -> list[int]
     one has a low IoU, but is the same finding.
     """
     cubes = np.column_stack([nodules.center_lps_mm, nodules.diameter_mm])
-    waiting, kept = np.argsort(-nodules.score, kind="stable"), list[int]()
-    while len(waiting) and len(kept) < limit:
-        best, waiting = int(waiting[0]), waiting[1:]
-        kept.append(best)
-        apart = cube_iou(cubes[best], cubes[waiting]) <= max_iou
-        waiting = waiting[apart & ~nodules[[best]].contain(cubes[waiting, :3])[0]]
+    ranked, kept = np.argsort(-nodules.score, kind="stable"), list[int]()
+
+    def clear_of(better: list[int], others: Array) -> Array:
+        overlapping = cube_iou(cubes[better][:, None], cubes[others]) > max_iou
+        return others[~overlapping.any(axis=0) & ~nodules[better].cover(cubes[others, :3])]
+
+    # The limit is mostly reached among the best few candidates, so the rest are looked at only as needed.
+    for start in range(0, len(ranked), CANDIDATES_AT_ONCE):
+        waiting = clear_of(kept, ranked[start : start + CANDIDATES_AT_ONCE])
+        while len(waiting) and len(kept) < limit:
+            kept.append(int(waiting[0]))
+            waiting = clear_of(kept[-1:], waiting[1:])
+        if len(kept) == limit:
+            break
     return kept

@@ -31,7 +31,7 @@ STATUSES = ("ok", "failed", "skipped")
 
 def read_annotations(path: Path) -> dict[str, Nodules]:
     """Labelled nodules by scan."""
-    table = _located_table(path, "diameter_mm")
+    table = _located_table(path, "diameter_mm").filled_in(*POSITION_COLUMNS, "diameter_mm")
     return by_scan(table, positions(table), nodule_diameters(table))
 
 
@@ -52,22 +52,30 @@ def read_detections(path: Path) -> dict[str, Nodules]:
 
 
 def read_scan_list(path: Path) -> list[ScanSource]:
-    """The scans in LUNA16's bare list of ids, or in a table with an id column, less those skipped."""
-    patients: dict[str, str] = {}
+    """The scans in LUNA16's bare list of ids, or in a table with an id column, such as ``scans.csv``."""
     if has_column(path, "seriesuid", ALIASES):
         table = read_table(path, ["seriesuid"], ALIASES)
-        ids = table.ids()
-        if table.has("patient_id"):
-            patients = dict(zip(ids, table.texts("patient_id"), strict=True))
-        if table.has("status"):
-            statuses = np.char.lower(np.array(table.texts("status"), dtype=str))
-            table.require(np.isin(statuses, STATUSES), "status", f"one of {', '.join(STATUSES)}")
-            ids = [name for name, status in zip(ids, statuses, strict=True) if status != "skipped"]
+        patients, stand_ins, statuses = (
+            table.texts(name) if table.has(name) else [blank] * len(table.rows)
+            for name, blank in (("patient_id", ""), ("searched_instead", ""), ("status", "ok"))
+        )
+        statuses = [status.lower() for status in statuses]
+        table.require(np.isin(statuses, STATUSES), "status", f"one of {', '.join(STATUSES)}")
+        scans = [
+            ScanSource(
+                name,
+                path,
+                facts=SeriesFacts(patient=patient),
+                skipped="it was skipped" * (status == "skipped"),
+                stand_in=other,
+            )
+            for name, patient, other, status in zip(table.ids(), patients, stand_ins, statuses, strict=True)
+        ]
     else:
-        ids = _bare_ids(path)
-    if not ids:
+        scans = [ScanSource(name, path) for name in _bare_ids(path)]
+    if all(scan.skipped for scan in scans):
         raise InputError(f"{path} lists no scans to score")
-    return [ScanSource(name, path, facts=SeriesFacts(patient=patients.get(name, ""))) for name in dict.fromkeys(ids)]
+    return list({scan.seriesuid: scan for scan in scans}.values())
 
 
 def _bare_ids(path: Path) -> list[str]:

@@ -79,7 +79,9 @@ def read_datalist(path: PathLike, dataset_dir: PathLike | None = None) -> DataLi
 
     def section(name: str) -> list[Item]:
         items, labelled = [], {"box", "weak_labels"} if name == "training" else {"box"}
-        for number, item in enumerate(content.get(name, []), start=1):
+        if not isinstance(listed := content.get(name) or [], list):
+            raise InputError(f"{path}: {name} must be a list of items")
+        for number, item in enumerate(listed, start=1):
             if not isinstance(item, dict) or not isinstance(item.get("image"), str) or not labelled & item.keys():
                 raise InputError(f"{path}: {name} item {number} needs 'image' and 'box' ([] for no nodules)")
             image = (root / item["image"]).resolve()

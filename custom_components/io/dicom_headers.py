@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import ScanError
+from ..errors import ScanError, quoted
 from ..geometry import Array
 
 # CT Image, Enhanced CT Image and Legacy Converted Enhanced CT Image Storage
@@ -90,18 +90,21 @@ def read_header(path: Path) -> DicomFile | None:
         bare = start[:2] in (b"\x02\0", b"\x08\0") and start[3:4] == b"\0" and start[2] <= 0x18
         if start[128:] != b"DICM" and not bare:
             if path.suffix.lower() in (".dcm", ".ima"):
-                raise ValueError("it does not begin as DICOM does")
+                raise ScanError("it does not begin as DICOM does")
             return None
         header = open_dicom(path, stop_before_pixels=True)
         if header.file_meta.get("MediaStorageSOPClassUID") == _DIRECTORY_CLASS:
             return None
         if not header.get("SeriesInstanceUID"):
-            raise ValueError("it has no SeriesInstanceUID")
+            raise ScanError("it has no SeriesInstanceUID")
         return _described(path, header)
     except OSError as error:
-        raise ScanError(f"{path.name} is damaged or cannot be opened: {error.strerror or 'it ends early'}") from error
+        raise ScanError(
+            f"{quoted(path)} is damaged or cannot be opened: {error.strerror or 'it ends early'}"
+        ) from error
     except Exception as error:  # A damaged file can make pydicom raise almost anything.
-        raise ScanError(f"{path.name} is damaged: {error}") from error
+        detail = error if isinstance(error, ScanError) else "its header cannot be parsed"
+        raise ScanError(f"{quoted(path)} is damaged: {detail}") from error
 
 
 def _described(path: Path, header: Any) -> DicomFile:
@@ -116,7 +119,7 @@ def _described(path: Path, header: Any) -> DicomFile:
     try:
         count = _whole(header.get("NumberOfFrames")) or 1
         if count > max(len(header.get("PerFrameFunctionalGroupsSequence", [])), 1):
-            raise ScanError(f"{path.name} gives no position for each of its {count} frames, so {_PLACE} are unknown")
+            raise ScanError(f"{quoted(path)} gives no position for each of its {count} frames, so {_PLACE} are unknown")
         return DicomFile(path, series, [_frame(path, header, index, count) for index in range(count)], acquired)
     except ScanError as error:
         return DicomFile(path, series, [], acquired, fault=str(error))
@@ -159,18 +162,18 @@ def frame_numbers(dataset: Any, index: int, group: str, keyword: str) -> Array:
 def _frame(path: Path, header: Any, index: int, count: int) -> Frame:
     def numbers(group: str, keyword: str, length: int) -> Array:
         if len(values := frame_numbers(header, index, group, keyword)) != length:
-            raise ScanError(f"{path.name} has no valid {keyword}, so {_PLACE} are unknown")
+            raise ScanError(f"{quoted(path)} has no valid {keyword}, so {_PLACE} are unknown")
         return values
 
     position = numbers("PlanePositionSequence", "ImagePositionPatient", 3)
     directions = numbers("PlaneOrientationSequence", "ImageOrientationPatient", 6).reshape(2, 3)
     if np.abs(directions @ directions.T - np.eye(2)).max() > 0.01:
-        raise ScanError(f"the ImageOrientationPatient of {path.name} is not two perpendicular unit vectors")
+        raise ScanError(f"the ImageOrientationPatient of {quoted(path)} is not two perpendicular unit vectors")
     spacing = numbers("PixelMeasuresSequence", "PixelSpacing", 2)  # between rows, then between columns
     if spacing.min() <= 0:
-        raise ScanError(f"the PixelSpacing of {path.name} is not positive")
+        raise ScanError(f"the PixelSpacing of {quoted(path)} is not positive")
     if not (header.get("Columns") and header.get("Rows")):
-        raise ScanError(f"{path.name} does not give its Rows and Columns; it may be cut short")
+        raise ScanError(f"{quoted(path)} does not give its Rows and Columns; it may be cut short")
     thickness = float(frame_numbers(header, index, "PixelMeasuresSequence", "SliceThickness").max(initial=0))
     number = index + 1 if count > 1 else _whole(header.get("InstanceNumber"))
     return Frame(

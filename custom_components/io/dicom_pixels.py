@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import ScanError
+from ..errors import ScanError, quoted
 from ..geometry import Array
 from .dicom_headers import frame_numbers, open_dicom
 from .scan import AIR_HU, whole_hu
@@ -40,7 +40,7 @@ def _decoded(path: Path, only_plain: bool) -> Array | None:
         stored = dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns)
     except Exception as error:  # Each decoder has errors of its own.
         detail = error.strerror if isinstance(error, OSError) else " ".join(str(error).split())
-        raise ScanError(f"the pixels of {path.name} are cut short or cannot be decoded: {detail}") from error
+        raise ScanError(f"the pixels of {quoted(path)} are cut short or cannot be decoded: {detail}") from error
     return np.stack([_hu(path, dataset, index, frame) for index, frame in enumerate(stored)])
 
 
@@ -50,7 +50,9 @@ def _hu(path: Path, dataset: Any, index: int, stored: Array) -> Array:
         for keyword in ("RescaleSlope", "RescaleIntercept")
     )
     if len(slope) != 1 or len(intercept) != 1 or slope == 0:
-        raise ScanError(f"{path.name} has no valid RescaleSlope and RescaleIntercept, so Hounsfield units are unknown")
+        raise ScanError(
+            f"{quoted(path)} has no valid RescaleSlope and RescaleIntercept, so Hounsfield units are unknown"
+        )
     hu = whole_hu(stored * slope + intercept)
     if isinstance(padding := dataset.get("PixelPaddingValue"), int):
         # Some scanners declare a padding value that tissue also takes, so only the impossible is believed.
@@ -72,7 +74,7 @@ def _decoded_apart(paths: Sequence[Path]) -> Iterator[Array]:
             if (message := Path(folder, f"{number}.txt")).exists():
                 raise ScanError(message.read_text(encoding="utf-8"))
             if not (frames := Path(folder, f"{number}.npy")).exists():
-                raise ScanError(f"the compressed pixels of {path.name} are damaged: they crash the decoder")
+                raise ScanError(f"the compressed pixels of {quoted(path)} are damaged: they crash the decoder")
             yield np.load(frames)
 
 

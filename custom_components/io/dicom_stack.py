@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..errors import ScanError
+from ..errors import ScanError, quoted
 from ..geometry import Array
 from .dicom_headers import Frame
 from .dicom_pixels import read_pixels
@@ -29,7 +29,9 @@ def frames_by_position(frames: Sequence[Frame]) -> list[list[Frame]]:
         raise ScanError("the series holds stacks of more than one orientation")
     for frame in stack:
         if frame.shape != usual.shape or np.abs(frame.steps_lps_mm - usual.steps_lps_mm).max() > 5e-4:
-            raise ScanError(f"{frame.path.name} and {usual.path.name} differ in size, pixel spacing or orientation")
+            raise ScanError(
+                f"{quoted(frame.path)} and {quoted(usual.path)} differ in size, pixel spacing or orientation"
+            )
     groups: list[list[Frame]] = []
     for frame in sorted(stack, key=lambda frame: float(frame.position_lps_mm @ normal)):
         if not groups or (frame.position_lps_mm - groups[-1][0].position_lps_mm) @ normal > SAME_POSITION_MM:
@@ -54,7 +56,7 @@ def read_stack(frames: Sequence[Frame]) -> tuple[Array, Array]:
     depth, travel = (positions - positions[0]) @ first.normal, positions[-1] - positions[0]
     astray = np.linalg.norm(positions - positions[0] - np.outer(depth / depth[-1], travel), axis=1)
     if astray.max() > 5 * ROUNDING_MM:
-        raise ScanError(f"{groups[astray.argmax()][0].path.name} is shifted sideways from the other slices")
+        raise ScanError(f"{quoted(groups[astray.argmax()][0].path)} is shifted sideways from the other slices")
     even = np.abs(depth - np.linspace(0, depth[-1], len(depth))).max() <= min(ROUNDING_MM, depth[-1] / len(depth) / 4)
     count = len(groups) if even else round(depth[-1] / _finest_gap_mm(groups, np.diff(depth))) + 1
     affine = np.eye(4)
@@ -70,7 +72,7 @@ def _one_of(copies: Sequence[Frame], planes: Sequence[Array]) -> Array:
     for copy, plane in zip(copies[1:], planes[1:], strict=True):
         if not np.array_equal(plane, planes[0]):
             raise ScanError(
-                f"{copies[0].path.name} and {copy.path.name} show different pixels at one position; "
+                f"{quoted(copies[0].path)} and {quoted(copy.path)} show different pixels at one position; "
                 "the series holds more than one acquisition"
             )
     return planes[0]
@@ -85,7 +87,7 @@ def _finest_gap_mm(groups: Sequence[Sequence[Frame]], gaps: Array) -> float:
     at = int((gaps / either_side).argmax())
     if gaps[at] > MISSING_GAP_RATIO * either_side[at]:
         raise ScanError(
-            f"slices are missing: {groups[at][0].path.name} and {groups[at + 1][0].path.name} lie "
+            f"slices are missing: {quoted(groups[at][0].path)} and {quoted(groups[at + 1][0].path)} lie "
             f"{gaps[at]:.2f} mm apart, where others lie {either_side[at]:.2f} mm apart"
         )
     return float(usual.min())

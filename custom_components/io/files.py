@@ -22,6 +22,13 @@ def written_whole(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def rename_earlier(path: Path) -> None:
+    """Keep an existing file as ``NAME.earlier-N.EXT``: in its own folder, where its relative paths still hold."""
+    if path.exists():
+        names = (path.with_stem(f"{path.stem}.earlier-{n}") for n in itertools.count(1))
+        logger.info("Kept the earlier list as %s", path.rename(next(name for name in names if not name.exists())))
+
+
 def set_aside(folder: Path, names: Iterable[str]) -> None:
     """Move those of the named files that exist into the first free ``folder/earlier-N``."""
     if existing := [folder / name for name in names if (folder / name).exists()]:

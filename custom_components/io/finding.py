@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from .dicom_headers import DicomFile, read_header
 from .scan import MAX_FILES, Scan
 from .sources import Coverage, PathLike, ScanSource
 from .volume_files import detached_data, volume_id
+
+LUNA16_MASKS = "seg-lungs-LUNA16"  # a folder of its download, whose files have the ids of the scans
 
 
 def read_scan(path: PathLike, seriesuid: str | None = None) -> Scan:
@@ -72,16 +74,14 @@ class _Series:
             width = float(np.linalg.norm(frames[0].steps_lps_mm[0]) * frames[0].shape[0])
             self.planes[(*frames[0].normal.round(3).tolist(), round(width))] += len(frames)
 
-    def source(self, damaged: dict[Path, str]) -> ScanSource:
+    def source(self) -> ScanSource:
         files = self.files or [str(self.first.path)]
         place = Path(os.path.commonpath(files))
         source = ScanSource(self.first.series.uid, place, tuple(files), self.first.series)
         if not self.files:
             return replace(source, skipped=self.first.unusable)
-        # A damaged file does not say whose it is. It may be an end slice, whose loss leaves no gap.
-        nearby = (damaged[folder] for name in files if (folder := Path(name).parent) in damaged)
-        if fault := self.fault or next(nearby, ""):
-            return replace(source, fault=fault)
+        if self.fault:
+            return replace(source, fault=self.fault)
         if len(self.centers) < 2:
             return replace(source, skipped="a single slice is not a volume")
         ((*normal, width), _), centers = self.planes.most_common(1)[0], np.array(self.centers)
@@ -97,7 +97,7 @@ def find_scans(inputs: Iterable[PathLike]) -> list[ScanSource]:
     """Every volume file and DICOM series in the given files and trees. Reads headers only."""
     sources: list[ScanSource] = []
     series: dict[str, _Series] = {}
-    damaged: dict[Path, dict[Path, str]] = defaultdict(dict)
+    damaged: dict[Path, str] = {}
     seen: set[str] = set()
     for root in (Path(name).expanduser().absolute() for name in inputs):
         recognised = False
@@ -107,7 +107,7 @@ def find_scans(inputs: Iterable[PathLike]) -> list[ScanSource]:
                     with warnings.catch_warnings(action="ignore"):  # pydicom quotes odd values, names among them.
                         header = None if (name := volume_id(path)) is not None else read_header(path)
                 except ScanError as error:
-                    damaged[path.parent][path] = str(error)
+                    damaged.setdefault(path.parent, str(error))
                 else:
                     if name is not None:
                         sources.append(ScanSource(name, path))
@@ -121,12 +121,26 @@ def find_scans(inputs: Iterable[PathLike]) -> list[ScanSource]:
             cause = "it holds no DICOM, NIfTI, MetaImage or NRRD scan" if root.exists() else "it does not exist"
             sources.append(ScanSource(root.name if root.is_file() else _unnamed(len(sources)), root, fault=cause))
 
-    first_faults = {folder: next(iter(faults.values())) for folder, faults in damaged.items()}
-    sources += [one.source(first_faults) for one in series.values()]
-    claimed = {Path(name).parent for one in series.values() for name in one.files} if damaged else set()
-    for folder in damaged.keys() - claimed:
-        sources.append(ScanSource(_unnamed(len(sources)), folder, fault=first_faults[folder]))
-    return _with_clashes_refused(sources)
+    return _with_clashes_refused(_with_damage(sources + [one.source() for one in series.values()], damaged))
+
+
+def _with_damage(sources: list[ScanSource], damaged: Mapping[Path, str]) -> list[ScanSource]:
+    """A damaged file does not say whose it is, and may be an end slice, whose loss leaves no gap.
+
+    It fails a series that has its folder to itself. Among several it is a failure of its own, and a note on each.
+    """
+    neighbours: dict[Path, list[int]] = defaultdict(list)
+    for place, source in enumerate(sources if damaged else []):
+        for folder in {Path(name).parent for name in source.dicom_files if not source.skipped}:
+            neighbours[folder].append(place)
+    for folder, fault in damaged.items():
+        if len(places := neighbours[folder]) == 1:
+            sources[places[0]] = replace(sources[places[0]], fault=fault)
+            continue
+        sources.append(ScanSource(_unnamed(len(sources)), folder, fault=fault))
+        for place in places:
+            sources[place] = replace(sources[place], note="a damaged file in its folder may be its first or last slice")
+    return sources
 
 
 def _unnamed(position: int) -> str:
@@ -149,7 +163,9 @@ def files_in(root: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(root, onerror=closed.append, followlinks=True):
         visited.add(Path(folder).resolve())
         subfolders[:] = sorted(
-            name for name in subfolders if not name.startswith(".") and Path(folder, name).resolve() not in visited
+            name
+            for name in subfolders
+            if not name.startswith((".", LUNA16_MASKS)) and Path(folder, name).resolve() not in visited
         )
         # "._" files are macOS's notes on the file of the same name.
         paths = (Path(folder, name) for name in sorted(names) if not name.startswith("._"))

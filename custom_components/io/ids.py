@@ -1,19 +1,23 @@
 """Matching the ids that people type, and that spreadsheets alter, to scans."""
 
+import hashlib
 import logging
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import unquote
 
 from ..errors import InputError
+from ..geometry import Nodules
 from .sources import ScanSource
 from .volume_files import volume_id
 
 logger = logging.getLogger(__name__)
 
+MAX_NAME_BYTES = 200  # leaves room for an extension within the usual 255
 ID_ALIASES = (
     "SeriesInstanceUID",
     "series id",
@@ -35,30 +39,67 @@ def loose(name: str) -> str:
     return str(int(number[1])) if (number := re.fullmatch(r"(\d+)(\.0)?", name)) else name
 
 
-def match_ids(ids: Iterable[str], scans: Sequence[ScanSource]) -> dict[str, ScanSource]:
-    """The scan that each id names: by its own id, or else by its PatientID or its folder's name.
+class ScanIndex:
+    """Finds scans by their own id, or else by their PatientID, or else by their folder's name."""
 
-    Ids that name none are absent from the result. One that names several is an error.
-    """
-    ids, exact = list(dict.fromkeys(ids)), {scan.seriesuid: scan for scan in scans}
-    matched = {name: exact[name] for name in ids if name in exact}
-    by_id, by_patient, by_folder = indexes = [defaultdict[str, list[ScanSource]](list) for _ in range(3)]
-    for scan in scans:
-        by_id[loose(scan.seriesuid)].append(scan)
-        if not scan.skipped:
-            by_patient[loose(scan.facts.patient)].append(scan)
-            by_folder[loose(scan.path.name if scan.dicom_files else "")].append(scan)
-    taken = {scan.seriesuid: name for name, scan in matched.items()}
-    for name in (name for name in ids if name not in exact):
-        found = next((index[loose(name)] for index in indexes if index.get(loose(name))), [])
+    def __init__(self, scans: Sequence[ScanSource]) -> None:
+        self._exact = {name: scan for scan in scans for name in (unquote(file_name(scan.seriesuid)), scan.seriesuid)}
+        self._indexes = by_id, by_patient, by_folder = [defaultdict[str, list[ScanSource]](list) for _ in range(3)]
+        self._exams = defaultdict[str, list[ScanSource]](list)
+        for scan in scans:
+            by_id[loose(scan.seriesuid)].append(scan)
+            self._exams[scan.stand_in or scan.seriesuid].append(scan)
+            if not scan.skipped:
+                by_patient[loose(scan.facts.patient)].append(scan)
+                # Exports number their series' folders, and such a number is no patient's.
+                if scan.dicom_files and not (scan.path.name.isdigit() and scan.facts.patient):
+                    by_folder[loose(scan.path.name)].append(scan)
+
+    def find(self, name: str) -> ScanSource | None:
+        """An id that fits several scans is an error."""
+        if name in self._exact or not loose(name):
+            return self._exact.get(name)
+        found = next((index[loose(name)] for index in self._indexes if loose(name) in index), [])
         if len(found) > 1:
             named = ", ".join(scan.seriesuid for scan in found[:3])
             raise InputError(f"The id {name!r} fits {len(found)} scans ({named}); give the scan's own id")
-        if found and (other := taken.setdefault(found[0].seriesuid, name)) != name:
-            raise InputError(f"The ids {other!r} and {name!r} both fit the scan {found[0].seriesuid}; use one")
-        if found:
-            matched[name] = found[0]
+        return found[0] if found else None
+
+    def meant_by(self, name: str, cites_series: bool) -> list[ScanSource]:
+        """The series that a slice number given under ``name`` may count in.
+
+        A series' own id means that one. A patient's or a folder's may mean any reconstruction of its scan.
+        """
+        if (scan := self.find(name)) is None:
+            return []
+        alone = loose(name) == loose(scan.seriesuid) and not cites_series
+        return [scan] if alone else self._exams[scan.stand_in or scan.seriesuid]
+
+
+def match_ids(ids: Iterable[str], scans: Sequence[ScanSource]) -> dict[str, ScanSource]:
+    """The scan that each id names. Ids that name none are absent, and two for one scan are an error."""
+    index, taken = ScanIndex(scans), dict[str, str]()
+    matched = {name: scan for name in dict.fromkeys(ids) if (scan := index.find(name))}
+    for name, scan in matched.items():
+        if (other := taken.setdefault(scan.seriesuid, name)) != name:
+            raise InputError(f"The ids {other!r} and {name!r} both fit the scan {scan.seriesuid}; use one")
     return matched
+
+
+def by_used_scan(labels: Mapping[str, Nodules], scans: Sequence[ScanSource], ras: bool = False) -> dict[str, Nodules]:
+    """Labels in LPS, by the id of the scan that is searched. With ``ras`` they were given in RAS.
+
+    Those drawn on a skipped reconstruction move to the one that is used, which shares its coordinates.
+    """
+    found: dict[str, Nodules] = {}
+    for name, scan in match_ids(labels, scans).items():
+        if scan.skipped and not scan.stand_in:
+            logger.warning("The labels of %s are left out, as the scan is: %s", name, scan.skipped)
+            continue
+        nodules = replace(labels[name], center_lps_mm=labels[name].center_lps_mm * ((-1, -1, 1) if ras else 1))
+        earlier = found.get(target := scan.stand_in or scan.seriesuid, Nodules.of())
+        found[target] = Nodules.join([earlier, nodules[~earlier.cover(nodules.center_lps_mm)]])
+    return found
 
 
 def report_unmatched(ids: Iterable[str], matched: Iterable[str], what: str, partial: bool) -> None:
@@ -80,5 +121,11 @@ def report_unmatched(ids: Iterable[str], matched: Iterable[str], what: str, part
 
 def file_name(seriesuid: str) -> str:
     """An id as one harmless, visible file name, different for each id."""
-    name = quote(seriesuid, safe=" ()+,=@", errors="replace")
-    return "%2E" + name[1:] if name.startswith(".") else name
+    name = re.sub(r"^\.|[^\w .()+,=@-]", lambda match: _escaped(match[0]), seriesuid)
+    if len(encoded := name.encode()) <= MAX_NAME_BYTES:
+        return name
+    return f"{encoded[: MAX_NAME_BYTES - 17].decode(errors='ignore')}-{hashlib.sha256(encoded).hexdigest()[:16]}"
+
+
+def _escaped(letter: str) -> str:
+    return "".join(f"%{byte:02X}" for byte in letter.encode(errors="surrogatepass"))

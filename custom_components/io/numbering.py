@@ -1,6 +1,7 @@
 """From the slice numbers that people cite to places in the patient, through the series' own headers."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -8,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from ..errors import InputError, ScanError
-from ..geometry import lps_from_indices
+from ..geometry import Array, lps_from_indices
 from .dicom_headers import Frame
 from .sources import ScanSource
 from .volume_files import read_grid
@@ -20,6 +21,7 @@ SLICE_ORDERS = ("instance", "from-top", "from-bottom")
 class SliceNumbers:
     """A scan's axial slices by number: the DICOM InstanceNumber, or a count from 1 at one end."""
 
+    source: ScanSource
     by_number: dict[int | None, list[Frame]]
     order: str
     thickness_mm: float
@@ -43,7 +45,7 @@ class SliceNumbers:
         for count, group in enumerate(groups, start=1):
             for number in {frame.number for frame in group} if order == "instance" else {count}:
                 by_number[number].append(group[0])
-        return cls(dict(by_number), order, thickness)
+        return cls(source, dict(by_number), order, thickness)
 
     def frame(self, number: int) -> Frame:
         frames, kind = self.by_number.get(number, []), "instance number" if self.order == "instance" else "number"
@@ -55,13 +57,34 @@ class SliceNumbers:
             raise InputError(f"no slice has the {kind} {number}; {span}")
         return frames[0]
 
-    def z_mm(self, number: int) -> float:
-        return float(self.frame(number).center_lps_mm[2])
-
     def height(self, z_mm: float) -> float:
         """From 0 at the lowest slice to 1 at the highest."""
         heights = [frame.center_lps_mm[2] for frames in self.by_number.values() for frame in frames]
         return float((z_mm - min(heights)) / (np.ptp(heights) or 1))
+
+
+def cited_point(
+    numberings: Sequence[SliceNumbers], series: int | None, number: int, pixel: tuple[float, float] | None = None
+) -> Array:
+    """A pixel of a cited slice in LPS mm, if every series that may be meant puts it at one place.
+
+    With no ``pixel``, only the height must agree, and the slice's middle is returned.
+    """
+    numbers = [one.source.facts.number for one in numberings]
+    if series in numbers and series is not None:
+        numberings = [one for one in numberings if one.source.facts.number == series]
+    elif series is not None and None not in numbers:
+        raise InputError(f"it cites series {series}, but the scan's series is {', '.join(map(str, numbers))}")
+    holding = [one for one in numberings if number in one.by_number] or numberings[:1]
+    frames = [one.frame(number) for one in holding]
+    points = np.array([frame.point_lps_mm(*pixel) if pixel else frame.center_lps_mm for frame in frames])
+    apart = np.ptp(points, axis=0)[slice(3) if pixel else slice(2, 3)].max()
+    if apart > min(one.thickness_mm for one in holding) / 2:
+        raise InputError(
+            f"the exam is ambiguous: its {len(points)} series put slice {number} {apart:.0f} mm apart; "
+            "name the series in a series column, or choose one with --series"
+        )
+    return np.median(points, axis=0)
 
 
 def _slices_of(path: Path) -> list[Frame]:

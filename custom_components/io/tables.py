@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import StringIO
 from itertools import islice
 from pathlib import Path
@@ -47,13 +47,18 @@ class Table:
 
     def optional_numbers(self, column: str) -> Array:
         """NaN for a cell that holds no number."""
-        cells = self._cells(column)
+        cells = self.texts(column)
         return np.array([_number(cell.replace(",", ".") if self.decimal_comma else cell) for cell in cells])
 
     def numbers(self, column: str) -> Array:
         values = self.optional_numbers(column)
         self.require(np.isfinite(values), column, "a plain number, such as 12.5")
         return values
+
+    def filled_in(self, *columns: str) -> "Table":
+        """Without the rows that leave all of these columns empty, as the row of a scan with no nodule does."""
+        cells = zip(*(self._cells(column) for column in columns), strict=True)
+        return replace(self, rows=[row for row, given in zip(self.rows, cells, strict=True) if any(given)])
 
     def place(self, row: int) -> str:
         return f"{self.path.name}, line {self.rows[row][0]}"

@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..geometry import Nodules, lps_from_indices, voxel_size_mm
 from ..io import ScanSource
 from ..io.finding import files_in
-from ..io.ids import match_ids
+from ..io.ids import ScanIndex
 from ..io.tables import read_text
 from ..io.volume_files import read_volume, volume_id
 
@@ -35,9 +35,12 @@ def read_label_files(root: Path, scans: list[ScanSource]) -> dict[str, Nodules]:
     names = {path: list(_possible_ids(path)) for path in files_in(root) if is_label_file(path)}
     if not names:
         raise InputError(f"{root} is not a table (CSV, xlsx), and holds no masks (NIfTI, NRRD) or markups (.mrk.json)")
-    own, files = {scan.seriesuid for scan in scans}, defaultdict(list)
+    index, files = ScanIndex(scans), defaultdict(list)
     for path, ids in names.items():
-        files[next((name for name in ids if name in own or match_ids([name], scans)), ids[0])].append(path)
+        named, housed = next(filter(None, map(index.find, ids)), None), index.find(unquote(path.parent.name))
+        if named and housed and named is not housed:
+            raise InputError(f"{path} is named after {named.seriesuid}, but lies in a folder of {housed.seriesuid}'s")
+        files[scan.seriesuid if (scan := named or housed) else ids[0]].append(path)
     return {name: _read_together(paths) for name, paths in files.items()}
 
 
@@ -53,13 +56,12 @@ def _read_together(paths: list[Path]) -> Nodules:
 
 
 def _possible_ids(path: Path) -> Iterator[str]:
-    """The name, then ever shorter starts of it, then the folder's name. A number is never cut in two."""
+    """The name, then ever shorter starts of it. A number is never cut in two."""
     stem = unquote(volume_id(path) or path.name[: -len(".mrk.json")])
     yield stem
     for cut in reversed(list(re.finditer(r"[_ ]|[-.](?=[^\W\d])", stem))):
         if cut.start():
             yield stem[: cut.start()]
-    yield unquote(path.parent.name)
 
 
 def read_mask(path: Path) -> Nodules:

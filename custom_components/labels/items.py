@@ -2,8 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import InputError
@@ -11,7 +10,7 @@ from ..geometry import Nodules
 from ..io import ScanSource
 from ..io.annotations import read_excluded
 from ..io.datalists import Item, labelled_item
-from ..io.ids import match_ids, report_unmatched
+from ..io.ids import by_used_scan, match_ids, report_unmatched
 from ..io.tables import TABLE_SUFFIXES
 from .files import read_label_files
 from .tables import read_label_table
@@ -43,9 +42,7 @@ def labelled_items(
         example = next((scan.seriesuid for scan in scans if not scan.skipped), None)
         raise InputError(f"No id in {annotations} (such as {min(labels)!r}) matches a scan (such as {example!r})")
     report_unmatched(labels, matched, "annotations", partial)
-    ignored = read_excluded(excluded)
-    nodules = _by_used_scan(labels, matched, scans, ras and is_table)
-    ignore = _by_used_scan(ignored, match_ids(ignored, scans), scans, ras)
+    nodules, ignore = by_used_scan(labels, scans, ras and is_table), by_used_scan(read_excluded(excluded), scans, ras)
     patient_of = {scan.seriesuid: patients.get(name) for name, scan in matched.items()}
 
     items = []
@@ -62,21 +59,8 @@ def labelled_items(
     logger.info("%d scans have no labelled nodule, and are treated as nodule-free.", empty)
     if unlabelled := sum(not scan.skipped for scan in scans) - len(items):
         logger.info("%d scans have no mask or markups file, and are left out as unlabelled.", unlabelled)
+    if 0 < (unknown := sum("patient" not in item for item in items)) < len(items):
+        logger.warning(
+            "%d scans have no patient, so each counts as its own. A row of id and patient names one.", unknown
+        )
     return items
-
-
-def _by_used_scan(
-    labels: Mapping[str, Nodules], matched: Mapping[str, ScanSource], scans: Sequence[ScanSource], ras: bool
-) -> dict[str, Nodules]:
-    """Labels drawn on a skipped reconstruction move to the one that is used, which shares its coordinates."""
-    used = {scan.seriesuid for scan in scans if not scan.skipped}
-    found: dict[str, Nodules] = {}
-    for name, scan in matched.items():
-        target = scan.stand_in or scan.seriesuid
-        if target not in used:
-            logger.warning("The labels of %s are left out, as the scan is: %s", name, scan.skipped)
-            continue
-        nodules = replace(labels[name], center_lps_mm=labels[name].center_lps_mm * (-1, -1, 1)) if ras else labels[name]
-        earlier = found.get(target, Nodules.of())
-        found[target] = Nodules.join([earlier, nodules[~earlier.cover(nodules.center_lps_mm)]])
-    return found

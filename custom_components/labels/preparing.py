@@ -9,7 +9,7 @@ from tqdm import tqdm
 from ..errors import InputError, ScanError
 from ..io import ScanSource
 from ..io.datalists import DataList, item_nodules, write_datalist
-from ..io.files import set_aside
+from ..io.files import rename_earlier, set_aside
 from ..outputs.contact_sheet import ContactSheet
 from .checks import FrameCheck
 from .items import labelled_items
@@ -36,7 +36,7 @@ def prepare(
             logger.info("Skipped %s: %s", source.seriesuid, source.skipped)
     items = labelled_items(sources, annotations, excluded, partial, ras=frame == "ras")
 
-    set_aside(out.parent, [out.name, *(path.name for path in ContactSheet.pages_of(out))])
+    set_aside(out.parent, [path.name for path in ContactSheet.pages_of(out)])
     sheet, check, readable = ContactSheet(out), FrameCheck(), []
     for item in tqdm(items, "Checking scans", unit="scan", delay=1):
         try:
@@ -57,6 +57,7 @@ def prepare(
         logger.info("%d of %d labels hardly stand out from what lies round them.", faint, check.total)
 
     data = split_by_patient(readable, validation_share)
+    rename_earlier(out)
     write_datalist(out, data)
     logger.info("Wrote %s: %d training and %d validation scans.", out, len(data.training), len(data.validation))
     if failed := len(items) - len(readable):

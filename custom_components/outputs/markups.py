@@ -19,7 +19,7 @@ def write_markups(folder: Path, seriesuid: str, nodules: Nodules, score_name: st
     markups = [
         {
             "type": "ROI",
-            "name": f"{file_name(seriesuid)}_{place + 1}",
+            "name": f"{file_name(seriesuid)}_roi{place + 1}",
             "coordinateSystem": "LPS",
             "coordinateUnits": "mm",
             "roiType": "Box",

@@ -33,6 +33,7 @@ class ScanResult:
     message: str = ""
     patient_id: str = ""
     series_number: int | None = None
+    searched_instead: str = ""  # the id of the reconstruction that stands in for a skipped one
     findings: list[Finding] = field(default_factory=list)  # best first
     labelled: list[Finding] = field(default_factory=list)  # with truth: each nodule, scored by its best hit or 0
 
@@ -76,8 +77,11 @@ def write_tables(folder: Path, results: Iterable[ScanResult]) -> None:
     )
     write_table(
         folder / "scans.csv",
-        ["seriesuid", "status", "message", "patient_id", "series_number"],
-        ([one.seriesuid, one.status, one.message, one.patient_id, one.series_number] for one in results),
+        ["seriesuid", "status", "message", "patient_id", "series_number", "searched_instead"],
+        (
+            [one.seriesuid, one.status, one.message, one.patient_id, one.series_number, one.searched_instead]
+            for one in results
+        ),
     )
 
 

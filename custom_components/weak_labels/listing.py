@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..geometry.lobes import LOBES
 from ..io import ScanSource
 from ..io.datalists import DataList, scan_item, write_datalist
-from ..io.files import set_aside
+from ..io.files import rename_earlier, set_aside
 from ..io.tables import write_table
 from .placing import Rules, place
 from .readers import Case
@@ -42,13 +42,14 @@ def write_weak_list(cases: Iterable[Case], rules: Rules, out: Path) -> DataList:
                 )
 
     skipped = out.with_name(f"{out.stem}-skipped.csv")
-    set_aside(out.parent, [out.name, skipped.name])
+    set_aside(out.parent, [skipped.name])
     write_table(skipped, ["id", "where", "reason", "text"], left_out)
     logger.info("%d weak labels in %d scans.\n%s", sum(map(len, heights.values())), len(scans), depth_by_lobe(heights))
     logger.info("%d rows or sentences gave no label; each is in %s. The commonest reasons:", len(left_out), skipped)
     for reason, count in Counter(row[2] for row in left_out).most_common(8):
         logger.info("%7d  %s", count, reason)
     data = DataList(weak=[{**scan_item(scan), **weak.as_fields()} for scan, weak in scans.values()])
+    rename_earlier(out)
     write_datalist(out, data)
     logger.info("Wrote %s", out)
     if not scans:

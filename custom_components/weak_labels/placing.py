@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from ..errors import InputError
 from ..io import ScanSource
-from ..io.numbering import SliceNumbers
+from ..io.numbering import SliceNumbers, cited_point
 from .readers import Case
 from .records import Mention, WeakLabel, WeakScan
 
@@ -34,10 +32,10 @@ def place(case: Case, rules: Rules) -> Placed:
         if not any(not mention.reason for mention in case.mentions):
             return Placed(None, WeakScan(()), [], list(case.mentions))
         numberings = _numberings(case.scans, rules)
-        scan, own = min(numberings, key=lambda pair: (bool(pair[0].skipped), pair[1].thickness_mm))
+        own = min(numberings, key=lambda one: (bool(one.source.skipped), one.thickness_mm))
         if own.thickness_mm > rules.max_slice_mm + 0.01:
             raise InputError(f"the scan's slices are {own.thickness_mm:g} mm thick, over {rules.max_slice_mm:g} mm")
-        if len({source.facts.frame_of_reference for source, _ in numberings}) > 1:
+        if len({one.source.facts.frame_of_reference for one in numberings}) > 1:
             raise InputError("the exam has more than one acquisition; choose a series with --series")
     except InputError as error:
         return Placed(None, WeakScan(()), [], [replace(one, reason=one.reason or str(error)) for one in case.mentions])
@@ -59,10 +57,10 @@ def place(case: Case, rules: Rules) -> Placed:
         else:
             labels.append(WeakLabel(mention.lobes, z_mm))
     weak = WeakScan(tuple(labels), tuple(small), unlocated)
-    return Placed(scan if labels else None, weak, [own.height(label.z_mm) for label in labels], left_out)
+    return Placed(own.source if labels else None, weak, [own.height(label.z_mm) for label in labels], left_out)
 
 
-def _numberings(scans: Sequence[ScanSource], rules: Rules) -> list[tuple[ScanSource, SliceNumbers]]:
+def _numberings(scans: Sequence[ScanSource], rules: Rules) -> list[SliceNumbers]:
     """A reconstruction that cannot be read may be the one that was meant, so it spoils the exam."""
     if not scans:
         raise InputError("no scan among the images matches it")
@@ -70,27 +68,14 @@ def _numberings(scans: Sequence[ScanSource], rules: Rules) -> list[tuple[ScanSou
     if chosen_against := [scan.skipped for scan in usable if scan.skipped and not scan.stand_in]:
         raise InputError(f"its scan is skipped: {chosen_against[0]}")
     try:
-        return [(scan, SliceNumbers.of(scan, rules.slice_order)) for scan in usable]
+        return [SliceNumbers.of(scan, rules.slice_order) for scan in usable]
     except InputError as error:
         advice = "" if usable[0].dicom_files or rules.slice_order != "instance" else "; say which with --slice-order"
         raise InputError(f"{error}{advice}") from error
 
 
-def _height_mm(mention: Mention, numberings: Sequence[tuple[ScanSource, SliceNumbers]], several_cited: bool) -> float:
-    """The slice's z, if every series that the mention may refer to puts it at one height."""
+def _height_mm(mention: Mention, numberings: Sequence[SliceNumbers], several_cited: bool) -> float:
     assert mention.slice_number is not None
-    if mention.series_number is not None:
-        numbers = [scan.facts.number for scan, _ in numberings]
-        if mention.series_number in numbers:
-            numberings = [pair for pair in numberings if pair[0].facts.number == mention.series_number]
-        elif None not in numbers or several_cited:
-            have = ", ".join(str(number or "unnumbered") for number in numbers)
-            raise InputError(f"it cites series {mention.series_number}, but the scan's series is {have}")
-    holding = [numbering for _, numbering in numberings if mention.slice_number in numbering.by_number]
-    heights = [numbering.z_mm(mention.slice_number) for numbering in holding or [numberings[0][1]]]
-    if np.ptp(heights) > max(numbering.thickness_mm for numbering in holding) / 2:
-        raise InputError(
-            f"the exam is ambiguous: its {len(heights)} series put slice {mention.slice_number} "
-            f"{np.ptp(heights):.0f} mm apart; choose one with --series"
-        )
-    return round(float(np.median(heights)), 4)
+    if several_cited and any(one.source.facts.number is None for one in numberings):
+        raise InputError("more than one series is cited, and the scan has no series number to tell which it is")
+    return round(float(cited_point(numberings, mention.series_number, mention.slice_number)[2]), 4)

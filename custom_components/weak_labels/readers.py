@@ -1,9 +1,9 @@
 """The three sources of weak labels, each read into cases: what is said of one exam, and that exam's scans."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..geometry.lobes import LOBES
 from ..io import ScanSource
 from ..io.finding import files_in
-from ..io.ids import ID_ALIASES, loose, match_ids
+from ..io.ids import ID_ALIASES, ScanIndex, loose
 from ..io.tables import Table, read_table, read_text
 from .lobe_names import lobes_named, merged, side_named
 from .records import Mention
@@ -100,6 +100,7 @@ def report_cases(path: Path, scans: Sequence[ScanSource]) -> Iterator[Case]:
         table = read_table(path, ["seriesuid", "report"], {"seriesuid": ID_ALIASES, "report": ("report text", "text")})
         reports = zip(table.ids(), map(table.place, range(len(table.rows))), table.texts("report"), strict=True)
     mentions: dict[str, list[Mention]] = defaultdict(list)
+    reports_of: Counter[str] = Counter()
     for name, where, report in reports:
         try:
             text = read_text(report) if isinstance(report, Path) else report
@@ -108,21 +109,23 @@ def report_cases(path: Path, scans: Sequence[ScanSource]) -> Iterator[Case]:
             mentions[name] += read_report(text, where) or [Mention(where, "", reason="it is empty", is_nodule=False)]
         except InputError as error:
             mentions[name].append(Mention(where, "", reason=str(error).replace(str(report), where)))
-    return _cases(mentions, scans)
+        reports_of[name] += 1
+    return _cases(mentions, scans, {name for name, count in reports_of.items() if count > 1})
 
 
-def _cases(mentions: Mapping[str, Sequence[Mention]], scans: Sequence[ScanSource]) -> Iterator[Case]:
-    """An id that names one series means that one. A patient's or a folder's may mean any of its reconstructions."""
-    matched, siblings = match_ids(mentions, scans), defaultdict(list)
-    for scan in scans:
-        siblings[scan.stand_in or scan.seriesuid].append(scan)
+def _cases(
+    mentions: Mapping[str, Sequence[Mention]], scans: Sequence[ScanSource], repeated: Container[str] = ()
+) -> Iterator[Case]:
+    """``repeated`` are the ids that have several reports, which only a series' own id ties to one exam."""
+    index = ScanIndex(scans)
     for name, found in mentions.items():
-        if (named := matched.get(name)) is None:
-            yield Case(name, [], found)
-        else:
-            cites_series = any(mention.series_number is not None for mention in found)
-            alone = loose(name) == loose(named.seriesuid) and not cites_series
-            yield Case(name, [named] if alone else siblings[named.stand_in or named.seriesuid], found)
+        try:
+            meant = index.meant_by(name, any(mention.series_number is not None for mention in found))
+            if name in repeated and meant and loose(name) not in [loose(scan.seriesuid) for scan in meant]:
+                raise InputError("the patient has several reports, perhaps of other exams; give each its series' id")
+        except InputError as error:
+            meant, found = [], [replace(mention, reason=mention.reason or str(error)) for mention in found]
+        yield Case(name, meant, found)
 
 
 def _optional(table: Table, column: str) -> list[float | None]:

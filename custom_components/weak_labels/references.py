@@ -39,6 +39,7 @@ _DATES = re.compile(
     r"|(?:(?<=\bsince )|(?<=\bdated )|(?<=\bfrom ))\d\d?/\d\d?\b|(?:(?<=\bon )|(?<=\bof )|(?<=\bin )"
     rf"|(?<=\bto )){_MONTH_DAY}"
     rf"|(?:(?<=\bct )|(?<=\bexam )|(?<=\bstudy )|(?<=\bprior )){_MONTH_DAY}"
+    rf"|(?<=, ){_MONTH_DAY}(?= (?!and|in|is|which|with|stable|unchanged|previously)[a-z])"
     # Out of brackets, what could be a date or a score counts only straight after the nodule's description.
     r"|(?<=[a-z] )(?<!nodule )(?<![mc]m )(?<!lobe )(?<!ll )(?<![um]l )"
     rf"(?<!image )(?<!images )(?<!series )(?<!im ){_MONTH_DAY}"

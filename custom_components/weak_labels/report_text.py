@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from . import vocabulary as words
 from .clauses import Clause, clauses_of, is_filler, kind_of
-from .lobe_names import lobes_named, merged, side_named
+from .lobe_names import LOBE, lobes_named, merged, side_named
 from .records import Mention
 from .references import MARK, Reference, mark_references, series_named
 from .sentences import Sentence, sentences_of
@@ -41,12 +41,17 @@ def read_report(report: str, name: str = "report") -> list[Mention]:
         if not words.PRIOR.search(marked) and not words.NOT_AXIAL.search(marked) and (alone := series_named(marked)):
             series = alone[0] if len(set(alone)) == 1 else None
             named_series.update(alone)
-        blank = Mention(f"{name}, sentence {number}", sentence.text)
+        blank = Mention(f"{name}, sentence {number}", _without_names(sentence.text))
         if sentence.section == "preamble":
             # Its text is not repeated: this is where a report names its patient.
             found = [replace(blank, text="", reason="it is history, technique or comparison", is_nodule=False)]
         else:
             found, subject = _read_sentence(blank, sentence, marked, references, subject)
+        if _retracts(marked):
+            before = f"{name}, sentence {number - 1}"
+            mentions = [(replace(one, reason=RESOLVED) if one.where == before else one, part) for one, part in mentions]
+        if words.NOT_AXIAL.search(marked) and "§" not in marked and not subject.reason:
+            subject = replace(subject, reason="its image may be a reformat's")
         for mention in found:
             if mention.series_number is not None and not mention.reason:
                 named_series.add(series := mention.series_number)
@@ -54,6 +59,11 @@ def read_report(report: str, name: str = "report") -> list[Mention]:
     if len(named_series) == 1:
         mentions = [(replace(mention, series_number=min(named_series)), section) for mention, section in mentions]
     return list(_without_repeats(mentions))
+
+
+def _retracts(marked: str) -> bool:
+    """As "This has since resolved" does with the sentence before it."""
+    return bool(re.match(r"(?:this|it|they|these) (?:nodules? )?(?:ha|is|are|w)", marked) and words.GONE.search(marked))
 
 
 def _read_sentence(
@@ -79,8 +89,21 @@ def _read_sentence(
     # "Atelectasis, and a nodule (4:87)" has given its label; its other clauses need no reason.
     if telling := [mention for mention in mentions if mention.reason != _Subject.reason]:
         return list(dict.fromkeys(telling)), subject
-    relevant = "§" in marked or words.OTHER_FINDING.search(marked) or words.LUNG.search(marked)
-    return [replace(mentions[0], text=blank.text if relevant else "")], subject
+    return [replace(mentions[0], text=blank.text if "§" in marked else "")], subject
+
+
+def _without_names(text: str) -> str:
+    """A sentence for the list of skipped ones, less dates and every capitalised word that the reader does not know."""
+    known = words.FILLER | {"no", "multiple", "scattered", "upper", "middle", "lower", "se", "im"}
+
+    def shown(word: re.Match[str]) -> str:
+        patterns = (words.NODULE, words.OTHER_FINDING, words.ORGAN, words.LUNG, words.GONE, LOBE)
+        plain = word[0].lower()
+        return (
+            word[0] if word[0].islower() or plain in known or any(one.fullmatch(plain) for one in patterns) else "..."
+        )
+
+    return re.sub(r"[^\W\d_]+", shown, re.sub(r"\d+[/.-]\d+[/.-]\d+|\b(?:19|20)\d\d\b", "...", text))
 
 
 def _labels(mention: Mention, text: str, current: str, images: list[tuple[int | None, int]]) -> Iterator[Mention]:
@@ -120,8 +143,8 @@ def _subject_of(
     if kind != "nodule":
         if not lobes and not re.search(r"\b(?:another|others?|second|third|additional)\b", text):
             lobes, size = last.lobes, size or last.diameter_mm
-        exception = last.reason == "it is negated" and words.STRONG_BREAK.match(text.lstrip(", "))
-        exception = exception or (last.reason == RESOLVED and kind == "pronoun" and named)
+        exception = last.reason == "it is negated" and bool(words.STRONG_BREAK.match(text.lstrip(", ")))
+        exception = exception or (last.reason == RESOLVED and kind == "pronoun" and bool(named))
         if last.reason and not exception:
             return replace(last, lobes=lobes)
     elif not lobes and before and not before[-1].head and "§" not in before[-1].text:

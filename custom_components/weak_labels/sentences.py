@@ -10,7 +10,8 @@ from .vocabulary import ORGAN
 
 _SECTIONS = {
     "preamble": r"(?:clinical )?(?:history|indications?|information|data)|reason for \w+|comparisons?|technique"
-    r"|exam(?:ination)?|procedure|patient(?: name)?|name|dob|date of birth|mrn|protocol|hx",
+    r"|exam(?:ination)?|procedure|patient(?: name)?|name|dob|date of birth|mrn|protocol|hx"
+    r"|(?:prior|previous|outside) (?:\w+ )?reports?",
     "summary": r"impressions?|conclusions?|summary|opinion|recommendations?|assessment",
     "lungs": r"[\w ,/&]*\b(?:lungs?|pulmonary (?!arter)|parenchyma|nodules?)[\w ,/&]*",
     "findings": r"findings?|report|chest|addendum|other(?: findings)?|pleura[\w ]*|airways?",

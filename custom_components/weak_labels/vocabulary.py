@@ -101,7 +101,7 @@ PRIOR_AFTER = re.compile(rf"[ )]*(?:previously|prior|(?:on|of|in|from) {_EARLIER
 NOW = _any(r"now|currently|today|today's|current|presently|on this (?:exam|study|scan)\w*")
 NEGATION = _any(r"no(?!\. ?\d)|without|negative for|free of|absence of|neither|not a")
 GONE = _any(
-    r"resolved|resolution|no longer|disappeared|cleared|resected|removed|excised|ablated"
+    r"resolved|resolution|no longer|disappeared|gone|cleared|resected|removed|excised|ablated"
     r"|not (?:\w+ly |well |again )?(?:seen|identified|visuali[sz]ed|present|visible|demonstrated|evident|appreciated"
     r"|confirmed|reproduced)"
 )
@@ -109,6 +109,7 @@ DOUBTFUL = _any(
     r"questionable|equivocal|possible(?= (?:[\w.-]+ ){0,6}nodul)|artifacts?|artefacts?|artifactual|pseudo-?nodul\w*"
     r"|nipple"
     r"|(?:versus|vs)(?!\.? [\d§])|cannot be excluded|vessel (?:seen )?(?:on end|en face)|(?:a|to be) vessel|tree-in-bud"
+    r"|not a (?:true|real|definite)"
     r"|rule out|if"
 )
 NOT_AXIAL = _any(r"coronal|sagittal|cor|sag|mips?|reformat\w*|scout|localizer|pet")

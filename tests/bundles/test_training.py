@@ -159,6 +159,8 @@ def test_the_paper_overlay_takes_a_step_at_the_papers_size_and_infers(bundle, si
         ({"initial_weights": "absent.pt"}, "no weights file"),
         ({"data_list_file_path": None, "data_list_path": "a.json"}, "did you mean 'data_list_file_path'"),
         ({"train#epochs": 3}, "no setting named 'train#epochs'"),
+        ({"patch_size": 40}, "patch_size must be"),
+        ({"val_interval": 0}, "above 0"),
         ({"finetune": "maybe"}, "true or false"),
         ({"learning_rate": 1e30}, "loss is not finite"),
     ],

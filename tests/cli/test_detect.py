@@ -12,6 +12,7 @@ from custom_components.api import NoduleFinder
 from custom_components.cli import COMMANDS
 from custom_components.detection import Detector
 from custom_components.geometry import Nodules, grid_affine
+from custom_components.io import Scan
 from custom_components.io.annotations import read_annotations, read_detections
 from custom_components.phantoms import write_dicom_series, write_nifti
 from helpers import BALL, BUNDLES, FPN, HEADER, WEAK_EM, ball_scan, edit_dicom, nodules_command, read_rows, workflow
@@ -76,6 +77,21 @@ def test_a_bad_scan_stops_nothing_and_counts_as_missed(capsys):
     assert Path("s/froc.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_labels_in_ras_on_a_skipped_reconstruction_count_in_detect_and_in_score():
+    thin = ball_scan(BALL)
+    write_dicom_series(thin, Path("in/thin"))
+    write_dicom_series(Scan(thin.hu[:, :, ::3], thin.affine @ grid_affine(0, (1, 1, 3))), Path("in/thick"))
+    edit_dicom(Path("in/thick").iterdir(), SeriesInstanceUID="1.2.3")
+    Path("t.csv").write_text(HEADER + "1.2.3,-6,-122,-274,9\n")
+    assert detect("in", "--annotations", "t.csv") == 0
+    assert "1 labelled nodules lie outside" in Path("out/scans.csv").read_text()
+    assert detect("in", "--annotations", "t.csv", "--frame", "ras") == 0
+    labels = "--annotations", "t.csv", "--frame", "ras", "--scans", "out/scans.csv"
+    assert nodules_command("score", "out/detections.csv", *labels, "--out", "s") == 0
+    assert json.loads(Path("s/froc.json").read_text())["cpm"] == 1
+    assert Path("s/froc.json").read_text() == Path("out/froc.json").read_text()
+
+
 def test_an_interrupted_batch_goes_on_and_earlier_results_are_kept(monkeypatch):
     for number in range(4):
         write_nifti(ball_scan(BALL, seed=number), Path(f"in/{number}.nii"))
@@ -108,6 +124,7 @@ def test_sr_markups_and_image_numbers_and_only_the_sr_names_the_patient(stripped
     person = {"SpecificCharacterSet": "ISO_IR 100", "PatientName": "Zzyzx^Phäntom", "PatientBirthDate": "19510203"}
     edit_dicom(Path("in").rglob("*.dcm"), **person, **stripped)
     Path("in/Zzyzx/c/0009.dcm").unlink()
+    Path("in/Zzyzx/c/0010.dcm").rename("in/Zzyzx/c/Zzyzx.CT.0010.IMA")
     Path("in/Zzyzx/d.nii").write_text("damaged")
     assert detect("in", "in/Zzyzx/absent") == 1
 
@@ -133,6 +150,7 @@ def test_sr_markups_and_image_numbers_and_only_the_sr_names_the_patient(stripped
         (["--weights", "a.nii"], "is damaged"),
         (["--overlay", "paper.json"], "does not fit"),
         (["--overlay", "absent.json"], "no config named"),
+        (["--overlay", "a.nii"], "Cannot use the config"),
         (["--threshold", "50"], "from 0 to 1"),
     ],
 )

@@ -145,9 +145,18 @@ def test_reports_alone_train_from_the_shipped_weights_and_update_the_lobe_model(
 
 def test_a_weak_scan_of_a_validation_patient_is_left_out():
     data = read_datalist(ball_datalist("."))
-    weak = [{"image": item["image"], **WeakScan((WeakLabel((), -274),)).as_fields()} for item in data.validation]
+    weak = [{"image": item["image"], **WeakScan((WeakLabel((), -274),)).as_fields()} for item in data.validation[:1]]
     write_datalist(Path("weak.json"), DataList(weak=weak))
     assert em_training("datalist.json").parser.get_parsed_content("data").weak == []
+
+
+def test_a_reported_scan_is_not_also_trained_on_as_free_of_nodules():
+    clear = read_datalist(ball_datalist(".")).training[1]
+    write_datalist(
+        Path("weak.json"), DataList(weak=[{"image": clear["image"], **WeakScan((WeakLabel((), -274),)).as_fields()}])
+    )
+    data = em_training("datalist.json").parser.get_parsed_content("data")
+    assert ([item["seriesuid"] for item in data.training], len(data.weak)) == (["t0"], 1)
 
 
 def test_proposed_boxes_are_annotations_and_markups_that_prepare_reads():

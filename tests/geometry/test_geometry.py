@@ -35,7 +35,7 @@ def test_iou(other, iou):
     assert cube_iou(np.array([0, 0, 0, 4.0]), np.array(other, dtype=float)) == pytest.approx(iou)
 
 
-@given(seeds, st.integers(0, 60))
+@given(seeds, st.integers(0, 1500))
 def test_suppression_keeps_the_best_and_leaves_no_overlap(seed, count):
     nodules = random_nodules(np.random.default_rng(seed), count)
     kept = nodules[suppress_overlaps(nodules, 0.1, 100)]

@@ -122,7 +122,7 @@ def test_compressed_series(syntax, small_scan):
 def test_a_decoder_that_crashes_is_an_error_of_that_scan(small_scan, monkeypatch):
     compress(write(small_scan), "RLELossless")
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], -6))
-    with pytest.raises(ScanError, match=r"0001\.dcm.*crash"):
+    with pytest.raises(ScanError, match=r"0001\.dcm>.*crash"):
         read_scan("s")
 
 
@@ -133,16 +133,16 @@ def cut(file, length):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda files: files[5].unlink(), r"missing: 0005\.dcm and 0007\.dcm"),
+        (lambda files: files[5].unlink(), r"missing: <0005\.dcm> and <0007\.dcm>"),
         (lambda files: files[1].unlink(), "missing"),
         (lambda files: [files[at].unlink() for at in (4, 6)], "missing"),
-        (lambda files: cut(files[4], -20), r"0005\.dcm are cut short"),
-        (lambda files: cut(files[-1], 0), r"0012\.dcm is damaged"),
-        (lambda files: cut(files[-1], 300), r"0012\.dcm is damaged"),
+        (lambda files: cut(files[4], -20), r"0005\.dcm> are cut short"),
+        (lambda files: cut(files[-1], 0), r"0012\.dcm> is damaged"),
+        (lambda files: cut(files[-1], 300), r"0012\.dcm> is damaged"),
         (lambda files: edit_dicom(files, Modality="MR"), "MR, not CT"),
         (lambda files: edit_dicom(files, RescaleIntercept=None), "Hounsfield"),
         (lambda files: edit_dicom(files, RescaleIntercept=0), "Hounsfield"),
-        (lambda files: edit_dicom(files[3:4], ImagePositionPatient=None), r"0004\.dcm has no valid ImagePosition"),
+        (lambda files: edit_dicom(files[3:4], ImagePositionPatient=None), r"0004\.dcm> has no valid ImagePosition"),
         (lambda files: edit_dicom(files[3:4], PixelSpacing=[1, 1]), "differ in size, pixel spacing"),
         (lambda files: edit_dicom(files[-1:], ImagePositionPatient=[-31.5, 12.25, -135]), "different pixels"),
         (lambda files: edit_dicom(files[3:4], ImagePositionPatient=[-25, 12.25, -132.5]), "shifted sideways"),
@@ -207,3 +207,12 @@ def test_a_choice_overrides_it_and_one_scan_is_never_guessed():
     series(4, 1.0)
     with pytest.raises(ScanError, match="2 scans"):
         read_scan("exam")
+
+
+def test_a_damaged_file_in_a_shared_folder_fails_no_series(small_scan):
+    for name in "ab":
+        write_dicom_series(small_scan, Path(name), name)
+    for file in Path("b").iterdir():
+        shutil.copy(file, f"a/b{file.name}")
+    Path("a/c.dcm").touch()
+    assert [(bool(scan.fault), bool(scan.note)) for scan in find_scans(["a"])] == [(False, True)] * 2 + [(True, False)]

@@ -74,7 +74,7 @@ def test_an_unsized_excluded_finding_is_10_mm():
 def test_scan_lists():
     assert [scan.seriesuid for scan in read_scan_list(table("a\r\n\r\nb\r\na\r\n"))] == ["a", "b"]
     scans = read_scan_list(table("seriesuid,status,patient_id\na,ok,P\nb,skipped,P\nc,failed,\n"))
-    assert [(scan.seriesuid, scan.facts.patient) for scan in scans] == [("a", "P"), ("c", "")]
+    assert [(scan.seriesuid, scan.facts.patient) for scan in scans if not scan.skipped] == [("a", "P"), ("c", "")]
     with pytest.raises(InputError, match="line 1: give one id a line"):
         read_scan_list(table("My scans\na\n"))
 
@@ -98,6 +98,7 @@ def test_ids_match_as_people_type_them_but_never_by_a_guess():
         "case-a.nii.gz": "Case-A",
         "p1": "1.2.3",
     }
+    assert not match_ids(["0003"], [ScanSource("1.9", Path("study/3"), ("f",), SeriesFacts(patient="P9"))])
     with pytest.raises(InputError, match="fits 2 scans"):
         match_ids(["P2"], scans)
     with pytest.raises(InputError, match="both fit"):
@@ -108,6 +109,7 @@ def test_ids_match_as_people_type_them_but_never_by_a_guess():
 def test_an_id_cannot_leave_its_folder(text):
     assert Path(file_name(text)).name == file_name(text)
     assert not file_name(text).startswith(".")
+    assert len(file_name(text * 300).encode()) <= 200
 
 
 def test_a_failed_write_and_a_second_run_lose_nothing():
@@ -126,6 +128,7 @@ def test_a_failed_write_and_a_second_run_lose_nothing():
     ("content", "cause"),
     [
         ("{", "not valid JSON"),
+        ('{"training": 3, "validation": null}', "must be a list"),
         ('{"training": [{"image": "t.csv"}]}', "needs 'image' and 'box'"),
         ('{"training": [{"image": "absent.nii", "box": []}]}', "does not exist"),
         ('{"training": [{"image": "t.csv", "box": [[1, 2, 3, 4]]}]}', "three positive sizes"),

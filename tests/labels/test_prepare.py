@@ -60,6 +60,25 @@ def test_labels_on_a_skipped_reconstruction_move_to_the_thin_one():
     assert prepare(HEADER + "1.2.3,6,122,-274,9\n") == 0
     assert boxes() == {thin: BALL.boxes().tolist()}
 
+    edit_dicom(Path("scans/thick").iterdir(), SeriesNumber=2)
+    assert prepare("patient id,column,row,instance,diameter\nphantom,32.5,24.4,6,9\n") == 1  # Which series' sixth?
+    assert prepare("patient id,series,column,row,instance,diameter\nphantom,2,32.5,24.4,6,9\n") == 0
+    np.testing.assert_allclose(boxes()[thin], BALL.boxes(), atol=0.3)
+    assert read_datalist("list.earlier-1.json").training[0]["seriesuid"] == thin
+
+
+def test_a_row_with_no_position_ties_a_clear_scan_to_its_patient(scans):
+    assert prepare("scan,patient,x,y,z,size\n007,A,6,122,-274,9\n008,A,,,,\n") == 0
+    assert [item["patient"] for item in read_datalist("list.json").training] == ["A", "A"]
+
+
+def test_labels_that_could_be_either_scans_are_refused(scans, capsys):
+    write_markups(Path("marks/008"), "7", BALL, "score")
+    assert prepare("marks") == 1
+    assert "named after 007, but lies in a folder of 008" in capsys.readouterr().err
+    assert prepare("ID,Name of scan,x,y,z,size\n1,007,6,122,-274,9\n") == 1
+    assert "counts the rows" in capsys.readouterr().err
+
 
 def test_masks_on_any_grid_and_unlabelled_scans(scans):
     mask = ball_scan(BALL, (50, 50, 50), grid_affine((18, 110, -286), (-0.5, 0.5, 0.5)))
@@ -74,9 +93,9 @@ def test_corrected_markups_become_training_data(scans, capsys):
     write_markups(Path("marks"), "008", Nodules.of(), "score")
     content = json.loads(Path("marks/007.mrk.json").read_text())
     content["markups"][0] |= {"coordinateSystem": "RAS", "center": [-6, -122, -274], "size": [8, 9, 10]}
-    Path("marks/007_1.mrk.json").write_text(json.dumps(content))  # Slicer saves each ROI under its name.
+    Path("marks/007_roi1.mrk.json").write_text(json.dumps(content))  # Slicer saves each ROI under its name.
     assert prepare("marks") == 1  # The original would bring back what was corrected.
-    assert "007_1.mrk.json was saved from 007.mrk.json" in capsys.readouterr().err
+    assert "007_roi1.mrk.json was saved from 007.mrk.json" in capsys.readouterr().err
     Path("marks/007.mrk.json").unlink()
     assert prepare("marks") == 0
     assert boxes() == {"007": BALL.boxes().tolist(), "008": []}
@@ -93,6 +112,7 @@ def voxel_row():
         ("007,-6,-122,-274,9\n", "look like RAS"),
         (voxel_row(), "look like voxel indices"),
         ("007,6,122,-274,9\nOO8,6,122,-274,9\n", "match no scan: 'OO8'"),
+        ("007,6,122,-274,0.9\n", "in mm, not cm"),
         ("x,6,122,-274,9\n", "No id in t.csv"),
     ],
 )

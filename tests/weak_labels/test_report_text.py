@@ -65,8 +65,11 @@ def test_which_sentences_leave_a_nodule_unplaced(rest, hidden):
 
 
 def test_names_in_a_report_are_not_repeated():
-    mentions = read_report("PATIENT: Phantom, Chest\nDOB: 1/2/1950\nFINDINGS: RUL nodule (4:87).\nSigned by Phantom")
-    assert not any("Phantom" in mention.text or "1950" in mention.text for mention in mentions)
+    mentions = read_report(
+        "PATIENT: Phantom, Chest\nDOB: 1/2/1950\nFINDINGS: RUL nodule (4:87).\nSigned by Phantom.\n"
+        "The nodule in Mr PHANTOM, born 1950, is stable."
+    )
+    assert not any("phantom" in mention.text.lower() or "1950" in mention.text for mention in mentions)
 
 
 @given(st.lists(st.sampled_from([word for text, _ in CASES for word in text.split(" ")]), max_size=30))

@@ -126,7 +126,14 @@ def test_a_report_is_placed_through_the_series_that_it_cites():
 
 def test_reports_in_a_table_keep_to_their_own_scans_and_stay_text():
     one, other = exam("1"), exam("2")
-    text = f'seriesuid,report\n{other},"=1+1 lung.\nLLL nodule, image 9."\n{one},RUL nodule on image 2\n'
+    text = f'seriesuid,report\n{other},"=1+1 nodule.\nLLL nodule, image 9."\n{one},RUL nodule on image 2\n'
     items, _ = run("--reports", text)
     assert (labels(items[one]), labels(items[other])) == ([("RUL", -102)], [("LLL", -116)])
-    assert read_rows("weak-skipped.csv")[0]["text"] == "'=1+1 lung"
+    assert read_rows("weak-skipped.csv")[0]["text"] == "'=1+1 nodule"
+
+
+def test_a_patients_id_is_not_enough_for_several_exams_or_reports():
+    exam("1", 1999), exam("1", 2000), exam("2")
+    items, reasons = run("--reports", "id,report\n1,RUL nodule (4:2)\n2,RUL nodule (4:2)\n2,LLL nodule (4:9)\n")
+    assert not items
+    assert ["fits 2 scans" in reasons[0], "several reports" in reasons[1]] == [True, True]
