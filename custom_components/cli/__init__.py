@@ -1,6 +1,7 @@
 """The ``nodules`` command. Each subcommand imports what it needs when it runs, so that help is instant."""
 
 import argparse
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -42,3 +43,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"nodules: error: {error}", file=sys.stderr)
         return 1
     return 0
+
+
+def run() -> int:
+    """The installed command. Loading torch makes a million lasting objects, which the collector need not revisit."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status

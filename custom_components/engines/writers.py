@@ -69,7 +69,7 @@ class WriteResults:
         truth = (output["nodules"], output["ignore"]) if "box" in item else None
         result = self._batch.finished(place) if "recalled" in item else None
         if result is None:
-            frames = [copies[0] for copies in searched.source.frames()] if searched.scan else []
+            frames = list(item.get("frames", ()))
             result = self._with_own_files(place, self.describe(searched, frames, truth), frames)
         self._batch.add(place, result)
         self._statuses[result.status] += 1

@@ -44,12 +44,11 @@ def _steps(frames: Sequence[Frame]) -> Array:
     return np.array([frame.steps_lps_mm.ravel() for frame in frames])
 
 
-def read_stack(frames: Sequence[Frame]) -> tuple[Array, Array]:
+def read_stack(groups: Sequence[Sequence[Frame]]) -> tuple[Array, Array]:
     """HU ``[column, row, slice]`` and the affine to LPS mm. A tilted gantry shears the affine.
 
     Geometry and limits are checked from the headers, before any pixel is read.
     """
-    groups = frames_by_position(frames)
     if len(groups) < 2:
         raise ScanError("its images all lie at one position, which is not a volume")
     first, positions = groups[0][0], np.array([group[0].position_lps_mm for group in groups])

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import ScanError
 from ..geometry import Array, spacing_mm
+from .dicom_headers import Frame
 
 AIR_HU = -1024
 MAX_HU = np.iinfo(np.int16).max
@@ -26,6 +27,7 @@ class Scan:
 
     hu: Array  # int16 [x, y, z]
     affine: Array  # voxel index to LPS mm; it keeps any tilt or shear
+    frames: Sequence[Frame] = ()  # the DICOM images that it was read from, in order of position
 
 
 def whole_hu(values: Array) -> Array:
@@ -55,14 +57,14 @@ def require_within_limits(shape: Sequence[int], affine: Array) -> None:
         raise ScanError(f"its voxel spacing of {spacing.round(5).tolist()} mm is not a CT's")
 
 
-def checked_scan(hu: Array, affine: Array) -> Scan:
+def checked_scan(hu: Array, affine: Array, frames: Sequence[Frame] = ()) -> Scan:
     """Refuse values that are not Hounsfield units."""
     if hu.min() >= AERATED_BELOW_HU:
         raise ScanError(
             f"its values run from {hu.min()} to {hu.max()}, with nothing as dark as lung or air; "
             "they must be Hounsfield units, not windowed, normalised or a mask"
         )
-    return Scan(*turned_to_lps(hu, affine))
+    return Scan(*turned_to_lps(hu, affine), frames)
 
 
 def turned_to_lps(values: Array, affine: Array) -> tuple[Array, Array]:

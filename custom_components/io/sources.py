@@ -44,7 +44,8 @@ class ScanSource:
             if self.skipped or self.fault:
                 raise ScanError(self.skipped or self.fault)
             if self.dicom_files:
-                return checked_scan(*read_stack(self._all_frames()))
+                groups = self.frames()
+                return checked_scan(*read_stack(groups), [copies[0] for copies in groups])
             values, affine = read_volume(self.path)
             return checked_scan(whole_hu(values), affine)
         except Exception as error:  # Each format's library has errors of its own for a damaged file.
@@ -54,10 +55,8 @@ class ScanSource:
 
     def frames(self) -> list[list[Frame]]:
         """A DICOM series' images in order of position, copies together. Reads headers only."""
-        return frames_by_position(self._all_frames()) if self.dicom_files else []
-
-    def _all_frames(self) -> list[Frame]:
-        return [frame for name in self.dicom_files if (file := read_header(Path(name))) for frame in file.frames]
+        headers = (read_header(Path(name)) for name in self.dicom_files)
+        return frames_by_position([frame for header in headers if header for frame in header.frames])
 
     def files(self) -> list[Path]:
         return list(map(Path, self.dicom_files)) or [self.path, *detached_data(self.path)]

@@ -24,9 +24,13 @@ def write_structured_report(path: Path, frames: Sequence[Frame], findings: Seque
     from highdicom import sr
     from pydicom.sr.codedict import codes
 
-    images = {file: _source_image(file) for file in dict.fromkeys(frame.path for frame in frames)}
+    cited = [nearest_frame(frames, finding.center_lps_mm) for finding in findings]
+    images = {frame.path: _source_image(frame.path) for frame in cited or frames[:1]}
     device = sr.DeviceObserverIdentifyingAttributes(highdicom.UID.from_uuid(_DEVICE), ALGORITHM)
-    groups = [_group(place, finding, frames, images) for place, finding in enumerate(findings, start=1)]
+    groups = [
+        _group(number, finding, frame, images[frame.path])
+        for number, (finding, frame) in enumerate(zip(findings, cited, strict=True), start=1)
+    ]
     report = sr.MeasurementReport(
         sr.ObservationContext(observer_device_context=sr.ObserverContext(codes.DCM.Device, device)),
         codes.LN.CTUnspecifiedBodyRegion,
@@ -66,14 +70,12 @@ def _source_image(path: Path) -> Any:
     return image
 
 
-def _group(number: int, finding: Finding, frames: Sequence[Frame], images: dict[Path, Any]) -> Any:
+def _group(number: int, finding: Finding, frame: Frame, image: Any) -> Any:
     import highdicom
     from highdicom import sr
     from pydicom.sr.codedict import codes
 
     center = np.array(finding.center_lps_mm)
-    frame = nearest_frame(frames, center)
-    image = images[frame.path]
     in_file = [frame.index + 1] if "NumberOfFrames" in image else None
     region: Any
     if image.get("FrameOfReferenceUID"):
