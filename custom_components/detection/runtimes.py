@@ -1,9 +1,12 @@
 """Ways to run a trained network. Plain torch is the reference; OpenVINO is quicker on a CPU."""
 
+import gc
 import hashlib
+import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -67,7 +70,7 @@ def _compile(network: nn.Module, example: Sequence[Tensor], shapes: list[list[in
         model = openvino.convert_model(traced, example_input=tuple(example), input=shapes, share_weights=False)
     # Left alone, OpenVINO drops to bfloat16 where the processor has it, and results vary by machine.
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": torch.get_num_threads()}
-    request = openvino.Core().compile_model(model, "CPU", {**settings, "ENABLE_CPU_PINNING": False})
+    request = _core().compile_model(model, "CPU", {**settings, "ENABLE_CPU_PINNING": False})
 
     def forward(*inputs: Tensor) -> Tensor:
         return torch.from_numpy(request([tensor.contiguous().numpy() for tensor in inputs], share_inputs=True)[0])
@@ -75,6 +78,15 @@ def _compile(network: nn.Module, example: Sequence[Tensor], shapes: list[list[in
     return forward
 
 
+@cache
+def _core() -> Any:
+    """One for the life of the process. Each sets its own signal stack, and cores that end out of order
+    leave a freed one in place, so that the next signal, such as a worker's exit, is a crash.
+    """
+    return _import_openvino().Core()
+
+
+@cache
 def _import_openvino() -> ModuleType:
     """OpenVINO reports its use over the network, unless its telemetry package cannot be imported."""
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -84,4 +96,8 @@ def _import_openvino() -> ModuleType:
     from openvino.tools.ovc import convert_impl, telemetry_stub, telemetry_utils, utils
 
     convert_impl.tm = telemetry_utils.tm = utils.tm = telemetry_stub
+    # A forked loader worker that collected a dead compiled model would stop threads that it does not have,
+    # and crash its parent. So a child's collector leaves alone all that it inherits.
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=gc.freeze, after_in_parent=gc.unfreeze)
     return openvino

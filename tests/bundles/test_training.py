@@ -1,3 +1,4 @@
+import gc
 import json
 import subprocess
 import sys
@@ -105,6 +106,19 @@ def test_the_curriculum_is_the_same_with_workers_and_is_logged_and_saved():
     assert alone["negatives"] == {"done": 0.875}
     tags = {"train/loss", "validation/cpm", "curriculum/chance_over_uniform", "curriculum/window_fullness"}
     assert logged("out/run-001/proposals") >= tags
+
+
+def test_workers_fork_safely_beside_compiled_models_dead_and_alive():
+    data, fused = ball_datalist("."), {"detector#runtime": {"_target_": "custom_components.detection.FusedRuntime"}}
+    gc.disable()  # The first run's models are then still uncollected when the second forks.
+    try:
+        for _ in range(2):
+            quick_training(
+                WEAK_EM, data, num_workers=1, **fused, **{"train#dataloader#worker_init_fn": lambda _: gc.collect()}
+            ).run()
+    finally:
+        gc.enable()
+    assert Path("out/run-002/model_final.pt").exists()
 
 
 def test_either_stage_trains_alone_and_the_reducer_mines_training_scans_only():
