@@ -20,6 +20,7 @@ from ..transforms.lungs import Lungs
 from .cubes import ImagePyramid
 
 CUBES_AT_ONCE = 4
+MIRRORS = ([], [2, 3, 4], [2, 4], [3], [2], [3, 4], [4], [2, 3])
 SCORE_RANGE = (1e-12, 1 - 1e-12)  # keeps logits finite
 
 
@@ -27,6 +28,7 @@ class TwoStageDetector(Detector):
     """Reducer ``n`` rescores the best ``candidates[n]`` of what came before it; the rest are dropped.
 
     A new logit keeps ``carry_over`` of the one before. In the paper the reducer alone decides, which is 0.
+    Each cube's logit is the mean over ``views`` of its mirror images, from 1 to 8.
     """
 
     def __init__(
@@ -34,10 +36,11 @@ class TwoStageDetector(Detector):
         pyramid: ImagePyramid,
         candidates: Sequence[int] = (MAX_MARKS,),
         carry_over: float = 0.0,
+        views: int = 1,
         **detector: Any,
     ) -> None:
         super().__init__(**detector)
-        self.pyramid, self.candidates, self.carry_over = pyramid, candidates, carry_over
+        self.pyramid, self.candidates, self.carry_over, self.views = pyramid, candidates, carry_over, views
         if len(candidates) != len(self.reducers):
             raise InputError(f"candidates needs one entry for each of {len(self.reducers)} reducers, not {candidates}")
 
@@ -65,7 +68,9 @@ class TwoStageDetector(Detector):
                 some = proposals[start : start + CUBES_AT_ONCE]
                 places = zip(some.nodules.center_lps_mm, some.level, strict=True)
                 cubes = torch.stack([self.pyramid.cut(scan, center, level)[0] for center, level in places])
-                logits.append(forward(self.window(cubes)[:, None]).double().numpy())
+                images = self.window(cubes)[:, None]
+                views = [forward(images.flip(axes)).double().numpy() for axes in MIRRORS[: self.views]]
+                logits.append(np.mean(views, axis=0))
         before = logit(np.clip(proposals.nodules.score, *SCORE_RANGE))
         score = expit(self.carry_over * before + (1 - self.carry_over) * np.concatenate(logits))
         return Proposals(replace(proposals.nodules, score=score), proposals.level)[np.argsort(-score, kind="stable")]

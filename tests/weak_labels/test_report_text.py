@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -7,8 +8,14 @@ from hypothesis import strategies as st
 from custom_components.weak_labels.report_text import read_report
 
 SHORT = {"U": "LUL+LINGULA", "R": "RUL+RML+RLL", "L": "LUL+LINGULA+LLL", "?": ""}
-LINES = Path(__file__).with_name("sentences.txt").read_text().splitlines()
-CASES = [line.replace("\\n", "\n").split(" =>") for line in LINES if not line.startswith("#")]
+
+
+def cases(name):
+    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
+    return [line.replace("\\n", "\n").rsplit(" =>", 1) for line in lines if not line.startswith("# ")]
+
+
+CASES = cases("sentences.txt")
 
 
 def expected(labels):
@@ -23,8 +30,17 @@ def labels_of(text):
     return [(one.lobes, one.series_number, one.slice_number) for one in read_report(text) if not one.reason]
 
 
-def test_there_are_enough_sentences():
-    assert len(CASES) >= 150
+def test_precision_and_recall_on_unseen_sentences():
+    """A label is right only if its lobes, series and image all are."""
+    right = given = wanted = 0
+    for text, labels in cases("unseen_sentences.txt"):
+        found, truth = (
+            Counter((frozenset(lobes), *rest) for lobes, *rest in some) for some in (labels_of(text), expected(labels))
+        )
+        right, given, wanted = right + (found & truth).total(), given + found.total(), wanted + truth.total()
+    assert wanted == 209
+    assert right / given >= 0.98
+    assert right / wanted >= 0.90
 
 
 @pytest.mark.parametrize(("text", "labels"), CASES)
