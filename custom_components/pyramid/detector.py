@@ -20,7 +20,7 @@ from ..transforms.lungs import Lungs
 from .cubes import ImagePyramid
 
 CUBES_AT_ONCE = 4
-MIRRORS = ([], [2, 3, 4], [2, 4], [3], [2], [3, 4], [4], [2, 3])
+MIRRORS: tuple[list[int], ...] = ([], [2, 3, 4], [2, 4], [3], [2], [3, 4], [4], [2, 3])
 SCORE_RANGE = (1e-12, 1 - 1e-12)  # keeps logits finite
 
 
