@@ -14,6 +14,7 @@ AERATED_BELOW_HU = -400
 PARENCHYMA_ABOVE_HU = -940  # denser than the air round the patient
 GAS_BELOW_HU = -960  # the airways and the bowel
 MIN_PIECE_ML = 30.0
+BOWEL_SHARE = 0.1
 BOX_PADDING_MM = 15.0
 MIN_HEIGHT_MM = 140.0
 IN_PLANE = ndimage.generate_binary_structure(2, 1)[:, :, None]
@@ -96,6 +97,7 @@ class FindLungs:
         is_lung = np.bincount(pieces[surely_lung], minlength=count + 1) * voxel_ml >= MIN_PIECE_ML
         is_lung[0] = False
         maybe_lung = is_lung[pieces]
+        maybe_lung &= ~np.isin(pieces, _bowel(pieces * maybe_lung, hu))
 
         if (maybe_lung & enclosed).sum() * voxel_ml < self.min_volume_ml:
             return Lungs(air, np.ones_like(air), affine, box=None)
@@ -104,6 +106,18 @@ class FindLungs:
         parenchyma = ndimage.binary_erosion(aerated) & (hu > GAS_BELOW_HU)
         box = _box_round(lps_from_indices(affine, np.argwhere(parenchyma if parenchyma.any() else aerated)))
         return Lungs(aerated, ~_touching_the_sides(~near), affine, box)
+
+
+def _bowel(pieces: Array, hu: Array) -> list[int]:
+    """Pieces that are small beside the largest, lie below its middle, and hold gas, not parenchyma."""
+    sizes, bowel = np.bincount(pieces.ravel())[1:], []
+    boxes = ndimage.find_objects(pieces)
+    for label in np.flatnonzero((sizes > 0) & (sizes < BOWEL_SHARE * sizes.max(initial=0))) + 1:
+        box, lung = boxes[label - 1], boxes[sizes.argmax()][2]
+        inner = hu[box][ndimage.binary_erosion(pieces[box] == label)]
+        if box[2].stop < (lung.start + lung.stop) / 2 and inner.size and np.median(inner) < GAS_BELOW_HU:
+            bowel.append(int(label))
+    return bowel
 
 
 def _box_round(points_lps_mm: Array) -> Array:

@@ -40,6 +40,13 @@ def test_a_tight_field_of_view_loses_no_lung(phantom, lungs, cut):
     assert FindLungs()(tight).is_searched(lung_points(tight, lungs)).all()
 
 
+@pytest.mark.parametrize(("hu", "searched"), [(-995, False), (-850, True)])
+def test_gas_below_the_lungs_is_left_out_but_an_island_of_lung_is_not(phantom, hu, searched):
+    center, points = np.array([30.0, -10, -106]), points_of(phantom.scan.hu.shape, phantom.scan.affine)
+    pocket = np.linalg.norm((points - center) / (32, 32, 14), axis=-1) < 1
+    assert FindLungs()(Scan(np.where(pocket, hu, phantom.scan.hu), phantom.scan.affine)).is_searched(center) == searched
+
+
 def test_a_crop_is_searched_whole_and_has_no_position(phantom):
     found = FindLungs()(crop(phantom.scan, phantom.nodules.center_lps_mm[0], 50))
     assert not found.found
