@@ -24,11 +24,12 @@ class Tiling:
     """Halves the region until each tile, with ``halo`` voxels of context, has at most ``max_voxels``.
 
     Each half shrinks to what it must search, so the gap between the lungs and the corners of their box
-    are mostly never computed. ``max_voxels`` bounds the network's memory.
+    are mostly never computed. ``max_voxels`` bounds the network's memory. The shipped networks need
+    a ``halo`` of 32: with 16, a score beside a seam can be 0.05 off.
     """
 
-    max_voxels: int = 6_000_000
-    halo: int = 16
+    max_voxels: int = 10_000_000
+    halo: int = 32
 
     def __post_init__(self) -> None:
         if self.halo < 0 or self.halo % BLOCK or self.max_voxels < (BLOCK + 2 * self.halo) ** 3:

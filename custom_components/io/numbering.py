@@ -14,8 +14,6 @@ from .dicom_headers import Frame
 from .sources import ScanSource
 from .volume_files import read_grid
 
-SLICE_ORDERS = ("instance", "from-top", "from-bottom")
-
 
 @dataclass(frozen=True)
 class SliceNumbers:

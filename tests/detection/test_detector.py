@@ -36,7 +36,7 @@ class Centroids(nn.Module):
         return torch.stack([mass * 500 - 10, *offsets, torch.zeros_like(mass)], dim=-1).reshape(1, -1, 5)
 
 
-@pytest.mark.parametrize("tiling", [Tiling(), Tiling(max_voxels=64**3)])
+@pytest.mark.parametrize("tiling", [Tiling(), Tiling(64**3, halo=16)])
 @pytest.mark.parametrize("step", [(0.8, 0.9, 2.0), (-0.8, -0.9, 2.0)])
 def test_markers_keep_their_patient_coordinates_through_the_tiles(tiling, step):
     affine = grid_affine((30, -200, 700), step)
@@ -54,7 +54,7 @@ def test_markers_keep_their_patient_coordinates_through_the_tiles(tiling, step):
 def test_tiles_cover_each_searched_block_once_within_the_budget(seed, budget, density):
     searched = np.random.default_rng(seed).random((7, 5, 9)) < density
     covered = np.zeros(searched.shape, dtype=int)
-    for tile in Tiling(budget)(searched):
+    for tile in Tiling(budget, halo=16)(searched):
         assert (tile.seen[1] - tile.seen[0]).prod() <= budget
         covered[tuple(map(slice, *(tile.core // BLOCK)))] += 1
     assert covered.max() <= 1
