@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..errors import InputError, ScanError
+from ..errors import InputError, ScanError, without_names
 from ..geometry import Nodules
 from ..io import read_scan
 from ..io.annotations import POSITION_COLUMNS
@@ -37,7 +37,9 @@ def propose_boxes(data: Sequence[Item], e_step: EStep, output_dir: str | Path) -
         except ScanError as error:
             logger.warning("%s", error)
             failed += 1
-            unmatched += [[name, " ".join(label.lobes), label.z_mm, error.cause] for label in weak.labels]
+            unmatched += [
+                [name, " ".join(label.lobes), label.z_mm, without_names(error.cause)] for label in weak.labels
+            ]
             continue
         expectation = e_step(scan, e_step.detector.find_lungs(scan), weak.labels)
         picks, chosen = _one_box_each(expectation), []

@@ -96,8 +96,8 @@ def _import_openvino() -> ModuleType:
     from openvino.tools.ovc import convert_impl, telemetry_stub, telemetry_utils, utils
 
     convert_impl.tm = telemetry_utils.tm = utils.tm = telemetry_stub
-    # A forked loader worker that collected a dead compiled model would stop threads that it does not have,
-    # and crash its parent. So a child's collector leaves alone all that it inherits.
+    # A forked loader worker that collected a dead compiled model would wait for threads that it does not have,
+    # and hang. So a child's collector leaves alone all that it inherits.
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=gc.freeze, after_in_parent=gc.unfreeze)
     return openvino

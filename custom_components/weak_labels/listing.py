@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from ..errors import InputError
+from ..errors import InputError, without_names
 from ..geometry.lobes import LOBES
 from ..io import ScanSource
 from ..io.datalists import DataList, scan_item, write_datalist
@@ -32,7 +32,9 @@ def write_weak_list(cases: Iterable[Case], rules: Rules, out: Path) -> DataList:
     left_out, heights = [], defaultdict(list)
     for case in tqdm(list(cases), "Placing labels", unit="exam", delay=1):
         placed = place(case, rules)
-        left_out += [[case.name, mention.where, mention.reason, mention.text] for mention in placed.left_out]
+        left_out += [
+            [case.name, mention.where, without_names(mention.reason), mention.text] for mention in placed.left_out
+        ]
         if placed.scan:
             _, earlier = scans.get(placed.scan.seriesuid, (None, WeakScan(())))
             scans[placed.scan.seriesuid] = placed.scan, _joined(earlier, placed.weak)

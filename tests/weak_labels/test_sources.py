@@ -137,3 +137,13 @@ def test_a_patients_id_is_not_enough_for_several_exams_or_reports():
     items, reasons = run("--reports", "id,report\n1,RUL nodule (4:2)\n2,RUL nodule (4:2)\n2,LLL nodule (4:9)\n")
     assert not items
     assert ["fits 2 scans" in reasons[0], "several reports" in reasons[1]] == [True, True]
+
+
+def test_a_damaged_files_name_reaches_neither_table_of_skipped_labels():
+    exam()
+    assert run("--table", "id,lobe,slice\n100012,RUL,3\n")[0]
+    Path("scans/100012/2000/4/Zzyzx.CT.21.dcm").touch()
+    assert nodules_command("propose", "weak.json", "--out", "proposed") == 1
+    (reason,) = run("--table", "id,lobe,slice\n100012,RUL,3\n")[1]
+    for text in (reason, read_rows("proposed/unmatched.csv")[0]["reason"]):
+        assert text.startswith("a file is damaged")
