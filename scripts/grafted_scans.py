@@ -32,7 +32,7 @@ def grafted(host: Item, donors: Sequence[Donor], path: Path, seed: int) -> tuple
     image, rng = as_image(torch.from_numpy(scan.hu), scan.affine), np.random.RandomState(seed)
     item = {"image": image, "nodules": own, "ignore": ignore, "lungs": FindLungs()(scan)}
     for donor in donors:
-        item = RandGraftd([donor], (1, 1), zoom=(1, 1), faint_share=0).set_random_state(state=rng)(item)
+        item = RandGraftd([donor], (1, 1), zoom=(1, 1), faint_share=0, min_hu_mm=-np.inf).set_random_state(state=rng)(item)
     write_nifti(Scan(whole_hu(item["image"].as_tensor()[0].numpy()), scan.affine), path)
     labelled = labelled_item(ScanSource(path.stem, path), item["nodules"], ignore)
     return {**labelled, "patient": host.get("patient", host["seriesuid"])}, item["nodules"][len(own) :]
@@ -40,7 +40,8 @@ def grafted(host: Item, donors: Sequence[Donor], path: Path, seed: int) -> tuple
 
 def grafted_validation(data: Path, folder: Path) -> list[Item]:
     """Each donor comes with what is attached to it, which is the harder of its two forms."""
-    hosts, donors = real_items(data, "validation"), read_donors(data / "nodules/nodules.csv", split="validation")[1::2]
+    hosts, forms = real_items(data, "validation"), read_donors(data / "nodules/nodules.csv", split="validation")
+    donors = [donor for donor in forms if donor.form == "attached"]
     return [
         grafted(host, donors[number :: len(hosts)], folder / f"grafted-validation-{number}.nii", number)[0]
         for number, host in enumerate(hosts)

@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import nn
+from torch.nn import functional
 
 PRIOR = 0.01  # the FPN paper's, through focal loss: what an untrained network gives every anchor
 
@@ -43,6 +44,7 @@ class AnchorHeads(nn.Module):
 
     def __init__(self, width: int, anchors_per_cell: int) -> None:
         super().__init__()
+        self.width = width
         self.classification = nn.Conv3d(width, anchors_per_cell, 1)
         self.regression = nn.Conv3d(width, anchors_per_cell * 4, 1)
         for head, bias in ((self.classification, math.log(PRIOR / (1 - PRIOR))), (self.regression, 0.0)):
@@ -50,7 +52,14 @@ class AnchorHeads(nn.Module):
             head.bias = nn.Parameter(torch.full((head.out_channels,), bias))
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
-        batch = features.shape[0]
-        logits = self.classification(features).permute(0, 2, 3, 4, 1).reshape(batch, -1, 1)
-        offsets = self.regression(features).permute(0, 2, 3, 4, 1).reshape(batch, -1, 4)
-        return torch.cat([logits, offsets], dim=2).float()
+        # Both heads as one product, which leaves each anchor's five numbers side by side with no copy.
+        width, logits, offsets = self.width, self.classification, self.regression
+        weight = torch.cat([logits.weight.reshape(-1, 1, width), offsets.weight.reshape(-1, 4, width)], dim=1)
+        bias = torch.cat([_bias(logits.bias).reshape(-1, 1), _bias(offsets.bias).reshape(-1, 4)], dim=1)
+        output = functional.linear(features.permute(0, 2, 3, 4, 1), weight.flatten(0, 1), bias.flatten())
+        return output.reshape(features.shape[0], -1, 5).float()
+
+
+def _bias(bias: torch.Tensor | None) -> torch.Tensor:
+    assert bias is not None  # TorchScript takes a layer's bias for optional.
+    return bias

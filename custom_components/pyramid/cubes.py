@@ -22,7 +22,7 @@ from ..transforms.resampling import cut_grid
 
 # All ours.
 GRAFT_ROOM_MM = 56.0  # half the side of the piece of scan that receives a graft
-NEIGHBOUR_SHARE = 0.15  # of false positives get a graft nearby, which must not lift them
+NEIGHBOUR_SHARE = 0.2  # of false positives get a graft nearby, which must not lift them
 OTHER_LEVEL_SHARE = 0.15  # of cubes are cut for another level, since the proposal network errs too
 RANK_OFFSET = 20  # a scan's k-th false positive is drawn in proportion to 1 / (k + this)
 

@@ -1,6 +1,6 @@
 """Lungs, resampling, the cache, patches, augmentation and grafting."""
 
-from .augmentation import RandMirrord, RandScannerd
+from .augmentation import RandMirrord, RandScannerd, RandWarpd
 from .cache import ScanCache
 from .donors import read_donors
 from .grafting import RandGraftd
@@ -17,6 +17,7 @@ __all__ = [
     "RandMirrord",
     "RandPatchd",
     "RandScannerd",
+    "RandWarpd",
     "RandomView",
     "ScanCache",
     "Window",

@@ -1,13 +1,15 @@
 """Variations of a patch that MONAI lacks, or has only in forms too slow for training on a CPU."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 from monai.transforms import Randomizable
+from torch.nn import functional
 
+from ..geometry import Array, Nodules, indices_from_lps, lps_from_indices
 from ..io.datalists import Item
 from .images import affine_of, as_image
 
@@ -36,6 +38,48 @@ class RandMirrord(Randomizable):
 
 
 @dataclass
+class RandWarpd(Randomizable):
+    """Bends ``share`` of the patches, so that a few patients' vessels and walls take ever new shapes.
+
+    Each axis shifts in waves along the other two, at most ``slope`` steep, which keeps volumes and so
+    diameters. The middle stays where it is, and labels move with the image.
+    """
+
+    share: float = 0.4
+    slope: float = 0.3
+    wavelength: Sequence[float] = (20.0, 70.0)  # voxels
+
+    def __call__(self, item: Mapping[str, Any]) -> Item:
+        if self.R.rand() >= self.share:
+            return dict(item)
+        hu, affine = item["image"].as_tensor(), affine_of(item["image"])
+        middle = (np.array(hu.shape[1:]) - 1) / 2
+        pace, phase = 2 * np.pi / self.R.uniform(*self.wavelength, (3, 3)), self.R.uniform(0, 2 * np.pi, (3, 3))
+        height = self.R.uniform(0, self.slope, (3, 3)) / pace * (1 - np.eye(3))
+
+        def shifts(along: int, indices: Array) -> Array:
+            """``(N, 3)``: what a place's index on one axis adds to where it is read from."""
+            angles = pace[along] * (indices[:, None] - middle[along]) + phase[along]
+            return height[along] * (np.sin(angles) - np.sin(phase[along]))
+
+        def moved(nodules: Nodules) -> Nodules:
+            now = before = indices_from_lps(affine, nodules.center_lps_mm)
+            for _ in range(10):
+                now = before - sum(shifts(axis, now[:, axis]) for axis in range(3))
+            return replace(nodules, center_lps_mm=lps_from_indices(affine, now))
+
+        steps = [np.arange(length) for length in hu.shape[1:]]
+        x, y, z = (  # grid_sample wants the last axis first, from -1 to 1.
+            torch.from_numpy((shifts(n, at) + np.outer(at - middle[n], np.eye(3)[n])) / middle).flip(1).float()
+            for n, at in enumerate(steps)
+        )
+        grid = (x[:, None, None] + y[:, None] + z)[None]
+        bent = functional.grid_sample(hu[None], grid, padding_mode="border", align_corners=True)[0, 0]
+        labels = {key: moved(item[key]) for key in ("nodules", "ignore") if key in item}
+        return {**item, **labels, "image": as_image(bent, affine)}
+
+
+@dataclass
 class RandScannerd(Randomizable):
     """Imitates other patients and scanners. Each effect applies to ``share`` of the patches.
 
@@ -60,20 +104,20 @@ class RandScannerd(Randomizable):
             hu = solidity.mul_(tissue - lung).add_(lung).add_(hu)
         if self.R.rand() < self.share:
             noise = torch.randn(hu.shape, generator=torch.Generator().manual_seed(self.R.randint(2**31)))
-            noise = noise @ _blur(hu.shape[2], self.R.uniform(0.1, 1.0)).T  # A slice shares its noise.
+            noise = noise @ gaussian_matrix(hu.shape[2], self.R.uniform(0.1, 1.0)).T  # A slice shares its noise.
             hu = hu.add(noise, alpha=self.R.uniform(0, self.noise_hu))
         if self.R.rand() < self.share:
             sigma, amount = 0.8, -self.R.uniform(0, self.sharpen)
             if self.R.rand() < 0.35:
                 sigma, amount = self.R.uniform(0.1, max(self.plane_blur, 0.1)), 1.0
-            blurred = _blur(hu.shape[1], sigma) @ (_blur(hu.shape[0], sigma) @ hu.flatten(1)).view_as(hu)
+            blurred = gaussian_matrix(hu.shape[1], sigma) @ (gaussian_matrix(hu.shape[0], sigma) @ hu.flatten(1)).view_as(hu)
             hu = hu.lerp(blurred, amount)
         if self.R.rand() < self.share / 2:
-            hu = hu @ _blur(hu.shape[2], self.R.uniform(0.1, max(self.slice_blur, 0.1))).T
+            hu = hu @ gaussian_matrix(hu.shape[2], self.R.uniform(0.1, max(self.slice_blur, 0.1))).T
         return {**item, "image": as_image(hu, affine_of(item["image"]))}
 
 
-def _blur(length: int, sigma: float) -> torch.Tensor:
+def gaussian_matrix(length: int, sigma: float) -> torch.Tensor:
     """A Gaussian filter as a matrix: one product is far quicker than a 3D convolution of one channel."""
     apart = torch.arange(length)[:, None] - torch.arange(length)
     weights = torch.exp(-0.5 * (apart / sigma) ** 2) * (apart.abs() <= 3 * sigma)

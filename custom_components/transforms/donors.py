@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,12 @@ ATTACHMENT_MM = 7.0  # and vessels and strands that leave the nodule over this o
 WALL_ATTACHMENT_MM = 3.0  # less for a nodule on the pleura, which would bring a slab of chest wall
 NOISE_SHARE = 0.15  # fainter surroundings are the donor's noise, which would give the graft away
 WALL_SHARE = 0.15  # of a nodule's shell that is solid, above which it counts as lying on the pleura
+SURROUNDINGS_MM = (6.0, 13.0)  # a nodule's surroundings are whole up to the first distance, and gone at the second
+CONTINUED_MM = 6.0  # a box's first and last slices go on for this far, fading, so that vessels do not end in stumps
+WALL_RADIUS_MM = 3.0  # what is solid and this thick in plane is wall, not vessel
+SHAM_BELOW_MM = 10.0  # round a larger nodule, the surroundings alone would look like a cavity
+GROUND_GLASS_SHARE = 0.55
+FORM_WEIGHTS = {"alone": 0.5, "attached": 1.0, "surrounded": 1.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +46,10 @@ class Donor:
     affine: Array  # index to mm from the nodule's centre, along the array's own axes
     diameter_mm: float
     toward_wall: Array | None  # a unit vector, for a nodule that lay on the pleura
+    form: str  # alone, attached or surrounded
+    weight: float  # how often it is drawn: large and ground-glass nodules are rare, and the more varied
+    wall_mm: float | None = None  # from the centre to a wall that comes along, and must meet the host's
+    sham: Array | None = None  # the same surroundings without the nodule
 
 
 def read_donors(table: str | Path, held_out: Sequence[Item] = (), split: str = "train") -> list[Donor]:
@@ -83,7 +93,7 @@ def _read_donor(image: Path, mask_path: Path, center_lps_mm: Array, diameter_mm:
 
 
 def lift_nodule(hu: Array, mask: Array, spacing: Array, center: Array, diameter_mm: float) -> list[Donor]:
-    """The nodule alone, and with what is attached to it. ``center`` is an index, and ``spacing`` in mm."""
+    """The nodule alone, with what is attached to it, and in its surroundings. ``center`` is an index."""
     distance = ndimage.distance_transform_edt(~mask, sampling=spacing)
     shell = (distance > 1) & (distance < 4)
     solid = (np.argwhere(shell & (hu > WALL_ABOVE_HU)) - center) * spacing
@@ -98,10 +108,54 @@ def lift_nodule(hu: Array, mask: Array, spacing: Array, center: Array, diameter_
     reach_mm = ATTACHMENT_MM if toward_wall is None else WALL_ATTACHMENT_MM
     attached = np.clip(1.3 * (1 - distance / reach_mm), 0, 1) * np.clip(share - NOISE_SHARE, 0, 1)
 
-    def donor(shares: Array, within_mm: float) -> Donor:
-        (box,) = ndimage.find_objects((distance < within_mm).view(np.uint8))
-        first = np.array([part.start for part in box]) - 1 - center
-        padded = np.asfortranarray(np.pad(shares[box], 1), dtype=np.float32)
-        return Donor(padded, grid_affine(first * spacing, spacing), float(diameter_mm), toward_wall)
+    weight = np.clip(diameter_mm / 6, 0.7, 2.5) * (1 + (np.quantile(share[mask], 0.75) < GROUND_GLASS_SHARE))
 
-    return [donor(fade * share, FEATHER_MM), donor(fade * share + (1 - fade) * attached, reach_mm)]
+    def donor(form: str, shares: Array, within_mm: float) -> Donor:
+        (box,) = ndimage.find_objects((distance < within_mm).view(np.uint8))
+        affine = grid_affine((np.array([part.start for part in box]) - 1 - center) * spacing, spacing)
+        return Donor(_padded(shares[box]), affine, float(diameter_mm), toward_wall, form, weight * FORM_WEIGHTS[form])
+
+    alone = donor("alone", fade * share, FEATHER_MM)
+    return [
+        alone,
+        donor("attached", fade * share + (1 - fade) * attached, reach_mm),
+        _surrounded(replace(alone, weight=weight * FORM_WEIGHTS["surrounded"]), hu, share, distance, spacing, center),
+    ]
+
+
+def _surrounded(alone: Donor, hu: Array, share: Array, distance: Array, spacing: Array, center: Array) -> Donor:
+    """The nodule among its own vessels, haze, noise and wall. ``distance`` is from its mask, in mm."""
+    whole_mm, gone_mm = SURROUNDINGS_MM
+    to_side = [np.minimum(steps, steps[::-1]) for steps in (np.arange(hu.shape[n]) * spacing[n] for n in (0, 1))]
+    kept = np.clip((gone_mm - distance) / (gone_mm - whole_mm), 0, 1)
+    kept = np.minimum(kept, np.minimum.outer(*to_side)[..., None] / 3)
+
+    thickness = (*(2 * np.rint(WALL_RADIUS_MM / spacing[:2]).astype(int) + 1), 1)
+    wall = ndimage.grey_opening((hu > WALL_ABOVE_HU) & (distance > 0), size=thickness) & (kept > 0.2)
+    toward_wall, wall_mm = None, None
+    if wall.any():
+        offsets = (np.argwhere(wall) - center) * spacing
+        mean = np.average(offsets, axis=0, weights=kept[wall] ** 2) + 1e-6
+        toward_wall = mean / np.linalg.norm(mean)
+        wall_mm = max(float(np.quantile(offsets @ toward_wall, 0.1)), 0.2 * alone.diameter_mm)
+
+    round_about = share.clip(max=1) * kept * np.clip((distance - 1.5) / 2, 0, 1)
+    steps = np.arange(1, CONTINUED_MM / spacing[2])
+    fading = np.clip(1.3 * (1 - steps * spacing[2] / CONTINUED_MM), 0, 1)
+    below, above = round_about[..., :1] * fading[::-1], round_about[..., -1:] * fading
+    shares = np.dstack([below, np.where(distance > FEATHER_MM, share.clip(max=1), share) * kept, above])
+    (box,) = ndimage.find_objects((shares != 0).view(np.uint8))
+    first = np.array([part.start for part in box]) - 1 - center - (0, 0, len(steps))
+    return replace(
+        alone,
+        form="surrounded",
+        share=_padded(shares[box]),
+        affine=grid_affine(first * spacing, spacing),
+        toward_wall=toward_wall,
+        wall_mm=wall_mm,
+        sham=_padded(np.dstack([below, round_about, above])[box]) if alone.diameter_mm < SHAM_BELOW_MM else None,
+    )
+
+
+def _padded(shares: Array) -> Array:
+    return np.asfortranarray(np.pad(shares, 1), dtype=np.float32)

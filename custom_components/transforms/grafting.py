@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,16 +10,19 @@ import torch
 from monai.transforms import Randomizable
 
 from ..geometry import Array, Nodules, indices_from_lps, lps_from_indices, spacing_mm
+from ..geometry.frames import values_at
 from ..io.datalists import Item
-from .donors import TISSUE_HU, Donor
+from .augmentation import gaussian_matrix
+from .donors import SURROUNDINGS_MM, TISSUE_HU, Donor
 from .images import affine_of, as_image
 from .resampling import cut_grid
-from .sites import LUNG_HU, VESSEL_ABOVE_HU, WALL_ABOVE_HU, WALL_THICKNESS_MM, Host
+from .sites import AROUND, LUNG_HU, VESSEL_ABOVE_HU, WALL_ABOVE_HU, WALL_THICKNESS_MM, Host
 
 # All ours.
 SITES_TRIED = 256
 MIN_DIAMETER_MM = 3.0
 FAINT_FROM_MM = 6.0
+THICKENED_FROM_MM = 5.5  # on thick slices a smaller nodule is a speck that readers do not mark
 
 
 @dataclass
@@ -30,6 +33,11 @@ class RandGraftd(Randomizable):
     of the others, and ``vessel_share`` touch a vessel. ``faint_share`` of the grafts are thinned to
     ground glass. Grafts keep clear of the scan's own nodules and ignored findings. With ``within_mm``
     the search for sites starts no further than that from the middle of the image.
+
+    So that a seam tells nothing, ``sham_share`` of the grafts are followed by a sham: some nodule's
+    surroundings without it. ``thickened_share`` are blurred to the slices that a patch was cut from.
+    A graft is left out if the density that it adds near its centre times its diameter is under ``min_hu_mm``: a nodule
+    that nobody could see would teach the network to mark specks.
     """
 
     donors: Sequence[Donor] = field(repr=False)
@@ -39,6 +47,14 @@ class RandGraftd(Randomizable):
     vessel_share: float = 0.25
     faint_share: float = 0.1
     within_mm: float = math.inf
+    sham_share: float = 0.3
+    thickened_share: float = 0.7
+    min_hu_mm: float = 1200.0
+
+    def __post_init__(self) -> None:
+        weights = np.array([donor.weight for donor in self.donors])
+        self._chances = weights / weights.sum()
+        self._shams = [replace(donor, share=donor.sham) for donor in self.donors if donor.sham is not None]
 
     def __call__(self, item: Mapping[str, Any]) -> Item:
         hu, affine = item["image"].as_tensor()[0].to(torch.float32, copy=True), affine_of(item["image"])
@@ -48,18 +64,30 @@ class RandGraftd(Randomizable):
         in_lung = item["lungs"].is_aerated(lps_from_indices(affine, points / host.spacing))
         points = points[in_lung & (np.digitize(host.at(points), LUNG_HU) == 1)]
 
-        nodules = item["nodules"]
-        # An image that only grazes the lung gets fewer, or they would crowd its rim.
-        for _ in range(min(self.R.randint(self.count[0], self.count[1] + 1), len(points) // 8)):
-            donor = self.donors[self.R.randint(len(self.donors))]
+        def place(donor: Donor, others: Nodules, min_hu_mm: float) -> Nodules:
             diameter = max(donor.diameter_mm * self.R.uniform(*self.zoom), MIN_DIAMETER_MM)
-            others = Nodules.join([nodules, item["ignore"]])
             taken = np.column_stack([indices_from_lps(affine, others.center_lps_mm) * host.spacing, others.diameter_mm])
             centers, leanings = self._sites(host, points, donor, diameter)
-            if len(fit := np.flatnonzero(host.has_room(centers, diameter, taken))):
-                center = centers[fit[0]] / host.spacing
-                self._blend(hu, host.spacing, donor, diameter, center, leanings[fit[0]])
-                nodules = Nodules.join([nodules, Nodules.of(lps_from_indices(affine, center), diameter)])
+            if not len(fit := np.flatnonzero(host.has_room(centers, diameter, taken))):
+                return Nodules.of()
+            center = centers[fit[0]] / host.spacing
+            low, share = self._shaped(host, donor, diameter, center, leanings[fit[0]], item.get("slice_mm", 0.0))
+            covered = hu[tuple(map(slice, low, low + share.shape))]
+            added = share * (TISSUE_HU - covered).clamp(min=0)
+            if values_at(added.numpy(), center - low + AROUND * diameter / 4 / host.spacing).mean() * diameter < min_hu_mm:
+                return Nodules.of()
+            covered += added
+            return Nodules.of(lps_from_indices(affine, center), diameter)
+
+        nodules, clear_of = item["nodules"], Nodules.join([item["nodules"], item["ignore"]])
+        # An image that only grazes the lung gets fewer, or they would crowd its rim.
+        count = min(self.R.randint(self.count[0], self.count[1] + 1), len(points) // 8)
+        for number in self.R.choice(len(self.donors), count, p=self._chances):
+            graft = place(self.donors[number], clear_of, self.min_hu_mm)
+            nodules, clear_of = Nodules.join([nodules, graft]), Nodules.join([clear_of, graft])
+        clear_of = replace(clear_of, diameter_mm=clear_of.diameter_mm + SURROUNDINGS_MM[1])
+        for _ in range(self.R.binomial(count, self.sham_share) if self._shams else 0):
+            place(self._shams[self.R.randint(len(self._shams))], clear_of, -math.inf)
         return {**item, "image": as_image(hu, affine), "nodules": nodules}
 
     def _sites(self, host: Host, points: Array, donor: Donor, diameter_mm: float) -> tuple[Array, Array]:
@@ -76,18 +104,18 @@ class RandGraftd(Randomizable):
             surface, inward = host.meet(points, directions, VESSEL_ABOVE_HU, 1)
         else:
             return points, directions
+        if donor.wall_mm is not None:  # Anywhere else its wall would float in the lung.
+            level = np.abs(inward[:, 2]) < 0.6
+            depth_mm = donor.wall_mm * diameter_mm / donor.diameter_mm * self.R.uniform(0.8, 1.05)
+            return (surface - inward * depth_mm)[level], inward[level]
         leaning = surface - inward * diameter_mm / 2 * self.R.uniform(0.45, 1.1)
         return np.vstack([leaning, points]), np.vstack([inward, directions])
 
-    def _blend(
-        self,
-        hu: torch.Tensor,
-        spacing: Array,
-        donor: Donor,
-        diameter_mm: float,
-        center: Array,
-        leaning: Array,
-    ) -> None:
+    def _shaped(
+        self, host: Host, donor: Donor, diameter_mm: float, center: Array, leaning: Array, slice_mm: float
+    ) -> tuple[Array, torch.Tensor]:
+        """The donor turned and scaled onto the host's grid: the index of its corner there, and its shares."""
+        spacing = host.spacing
         squeeze = np.exp(self.R.uniform(-0.1, 0.1) * np.array([1, -1, 0]))
         step_mm = spacing * donor.diameter_mm / diameter_mm * squeeze
         angle, upside_down = self.R.uniform(-np.pi, np.pi), self.R.rand() < 0.5
@@ -98,15 +126,16 @@ class RandGraftd(Randomizable):
         ends_mm = np.abs(lps_from_indices(donor.affine, [(0, 0, 0), np.array(donor.share.shape) - 1])).max(axis=0)
         reach = np.ceil(np.array([*[ends_mm[:2].max() * 1.15] * 2, ends_mm[2]]) / step_mm).astype(int)
         low = np.maximum(np.rint(center).astype(int) - reach, 0)
-        high = np.minimum(np.rint(center).astype(int) + reach + 1, hu.shape)
+        high = np.minimum(np.rint(center).astype(int) + reach + 1, host.hu.shape)
         x, y, z = (low + high - 1) / 2 - center
         cos, sin = math.cos(angle), math.sin(angle)
         middle_mm = step_mm * [cos * x - sin * y, sin * x + cos * y, -z if upside_down else z]
         share, _ = cut_grid(donor.share, donor.affine, middle_mm, (high - low).tolist(), step_mm, angle)
         if upside_down:
             share = share.flip(2)
-        if diameter_mm > FAINT_FROM_MM and self.R.rand() < self.faint_share:
+        missing = slice_mm**2 - spacing_mm(donor.affine)[2] ** 2
+        if missing > 0.1 and diameter_mm >= THICKENED_FROM_MM and self.R.rand() < self.thickened_share:
+            share = share @ gaussian_matrix(share.shape[2], math.sqrt(missing) / 2 / spacing[2]).T
+        if diameter_mm > FAINT_FROM_MM and donor.wall_mm is None and self.R.rand() < self.faint_share:
             share = share.clamp(max=1) * self.R.uniform(0.25, 0.6)
-
-        covered = hu[tuple(map(slice, low, high))]
-        covered += share * (TISSUE_HU - covered).clamp(min=0)
+        return low, share

@@ -14,7 +14,7 @@ from ignite.engine import Engine, Events
 from monai.transforms import Compose, Randomizable
 from tqdm import tqdm
 
-from ..geometry import Array, Nodules
+from ..geometry import Array, Nodules, spacing_mm
 from ..io.datalists import Item, item_nodules
 from .cache import ScanCache
 from .images import as_image
@@ -133,4 +133,5 @@ class RandPatchd(Randomizable):
         else:
             center = item["lungs"].random_point(self.R, in_lung=self.R.rand() < IN_LUNG_SHARE)
         image = as_image(*cut_grid(scan.hu, scan.affine, center, (self.size,) * 3, step_mm, angle))
-        return {**{key: value for key, value in item.items() if key != "scan"}, "image": image}
+        rest = {key: value for key, value in item.items() if key != "scan"}
+        return {**rest, "image": image, "slice_mm": spacing_mm(scan.affine)[2]}

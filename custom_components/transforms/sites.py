@@ -18,7 +18,7 @@ WALL_THICKNESS_MM = 10
 RAY_MM = 24
 
 _CORNERS = (np.indices((2, 2, 2)).reshape(3, -1).T * 2 - 1) / np.sqrt(3)
-_AROUND = np.vstack([np.zeros(3), np.eye(3), -np.eye(3), _CORNERS])
+AROUND = np.vstack([np.zeros(3), np.eye(3), -np.eye(3), _CORNERS])
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +41,11 @@ class Host:
         thick: Any = sliding_window_view(solid, thickness_mm, axis=1).all(axis=2)
         met = thick.any(axis=1)
         surface = rays[met, thick[met].argmax(axis=1)] - directions[met] / 2
-        inward = (self.at(surface[:, None] + _AROUND * 3) > above_hu) @ _AROUND + directions[met] / 2
+        inward = (self.at(surface[:, None] + AROUND * 3) > above_hu) @ AROUND + directions[met] / 2
         return surface, inward / np.linalg.norm(inward, axis=1, keepdims=True)
 
     def has_room(self, centers: Array, diameter_mm: float, taken: Array) -> Array:
         """Whether a graft would keep clear of the ``taken`` cubes, and mostly stand out against lung."""
         apart = np.linalg.norm(centers[:, None] - taken[:, :3], axis=2) > (diameter_mm + taken[:, 3]) / 2 + 3
-        visible = (self.at(centers[:, None] + _AROUND * diameter_mm * 0.4) < VESSEL_ABOVE_HU).mean(axis=1) >= 0.55
+        visible = (self.at(centers[:, None] + AROUND * diameter_mm * 0.4) < VESSEL_ABOVE_HU).mean(axis=1) >= 0.55
         return apart.all(axis=1) & visible & self.holds(centers - 1) & self.holds(centers + 1)
