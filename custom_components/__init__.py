@@ -4,3 +4,5 @@ Positions are patient coordinates in LPS millimetres (x to the patient's left, y
 z to the head), as in DICOM and LUNA16. Arrays are indexed ``[x, y, z]``, a whole index is a
 voxel's centre, and a 4x4 affine is the only way from indices to positions.
 """
+
+__version__ = "0.2.0"

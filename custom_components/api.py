@@ -30,8 +30,8 @@ class NoduleFinder:
         return self._detector.detect(scan, self._detector.find_lungs(scan))
 
 
-def resolve(bundle: str, name: str, overlays: Sequence[PathLike | None] = (), **settings: Any) -> Any:
-    """Build or run one id of a bundle's ``inference.json``. Settings that are None keep their defaults."""
+def config_paths(bundle: str, overlays: Sequence[PathLike | None] = ()) -> list[Path]:
+    """A bundle's ``inference.json``, and then each overlay: a path, or the name of one of the bundle's own."""
     configs = bundle_folder(bundle) / "configs"
     files = [
         configs / "inference.json",
@@ -39,6 +39,12 @@ def resolve(bundle: str, name: str, overlays: Sequence[PathLike | None] = (), **
     ]
     if missing := [path for path in files if not path.is_file()]:
         raise InputError(f"There is no config named {missing[0].name}, here or in the bundle {bundle}")
+    return files
+
+
+def resolve(bundle: str, name: str, overlays: Sequence[PathLike | None] = (), **settings: Any) -> Any:
+    """Build or run one id of a bundle's ``inference.json``. Settings that are None keep their defaults."""
+    files = config_paths(bundle, overlays)
 
     from monai.bundle import ConfigParser
 

@@ -25,7 +25,7 @@ def main(series: Path, table: Path) -> None:
     network = Res18().eval()
 
     def as_map(window: torch.Tensor) -> torch.Tensor:
-        return network(window).reshape(1, 24, 24, 24, 15).permute(0, 4, 1, 2, 3)
+        return network(window).mT.reshape(1, 24, 24, 24, 15).permute(0, 4, 1, 2, 3)
 
     scores = SlidingWindowInferer((96, 96, 96), overlap=0.25)(image.as_tensor()[None], as_map)[0, ::5].amax(dim=0)
     best = scores.flatten().topk(100)

@@ -12,7 +12,8 @@ from custom_components.bundle_files import bundle_folder
 from custom_components.cli import main
 from custom_components.geometry import Nodules, grid_affine, indices_from_lps, lps_from_indices
 from custom_components.geometry.frames import values_at
-from custom_components.io import Scan, ScanSource
+from custom_components.io import Scan, ScanSource, find_scans
+from custom_components.io.annotations import read_annotations
 from custom_components.io.datalists import DataList, labelled_item, write_datalist
 from custom_components.phantoms import write_nifti
 from custom_components.weak_labels import WeakLabel, WeakScan
@@ -137,3 +138,7 @@ def weak_list(count=4, **fields):
         )
     write_datalist(Path("weak.json"), DataList(weak=items))
     return "weak.json"
+
+
+def labelled_nodules(real_data, series):
+    return read_annotations(real_data / "luna16/annotations.csv")[find_scans([series])[0].seriesuid]

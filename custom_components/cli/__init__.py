@@ -8,10 +8,17 @@ from collections.abc import Sequence
 from io import TextIOWrapper
 
 from ..errors import InputError
-from . import detect, prepare, propose, score, weak_labels
+from . import detect, export, prepare, propose, score, weak_labels
 
 DESCRIPTION = "Find lung nodules in chest CT. For research; not a medical device."
-COMMANDS = {"detect": detect, "score": score, "prepare": prepare, "weak-labels": weak_labels, "propose": propose}
+COMMANDS = {
+    "detect": detect,
+    "score": score,
+    "prepare": prepare,
+    "weak-labels": weak_labels,
+    "propose": propose,
+    "export": export,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

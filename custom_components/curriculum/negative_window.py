@@ -1,12 +1,12 @@
 """Negative anchors from easy to hard (the FPN paper's section 3.2)."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from ignite.engine import Engine, Events
 from torch import Tensor
-from torch.utils.tensorboard import SummaryWriter
 
 from ..engines.schedules import progress
 
@@ -54,7 +54,7 @@ class NegativeWindow:
         engine.add_event_handler(Events.EPOCH_STARTED, lambda: self._fullness.clear())
         engine.add_event_handler(Events.ITERATION_STARTED, lambda: self.move_to(progress(engine)))
 
-    def log(self, writer: SummaryWriter, epoch: int) -> None:
+    def log(self, writer: Any, epoch: int) -> None:
         for name, value in zip(("low", "high", "fullness"), (*self.bounds, np.mean(self._fullness)), strict=True):
             writer.add_scalar(f"curriculum/window_{name}", value, epoch)
 

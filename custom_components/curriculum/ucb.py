@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from ignite.engine import Engine, Events
 from torch import Tensor
-from torch.utils.tensorboard import SummaryWriter
 
 from ..errors import InputError
 from ..geometry import Array
+from ..ranks import gathered
 from ..transforms import PatchDataset, PatchSampler
+from ..transforms.patches import Draw
 
 EPOCH_SHARE = 0.1  # the paper's: an epoch draws a tenth of the set
 MAX_CURVES = 12  # TensorBoard gets a curve for each scan up to this many, and always a histogram
@@ -57,6 +59,7 @@ class UCBSampler(PatchSampler):
         self.alpha, self.epsilon, self.temperature, self.memory = alpha, epsilon, temperature, memory
         self._losses = np.zeros((len(dataset), memory))
         self._visits = np.zeros(len(dataset), dtype=np.int64)
+        self._noted: list[tuple[Draw, float]] = []
 
     def record(self, scans: Sequence[int], losses: Sequence[float]) -> None:
         for scan, loss in zip(scans, losses, strict=True):
@@ -69,14 +72,19 @@ class UCBSampler(PatchSampler):
 
     def attach(self, engine: Engine) -> None:
         super().attach(engine)
-        engine.add_event_handler(Events.ITERATION_COMPLETED, self._learn)
+        engine.add_event_handler(Events.ITERATION_COMPLETED, self._note)
+        engine.add_event_handler(Events.EPOCH_COMPLETED, self._learn)
 
-    def _learn(self, engine: Engine) -> None:
-        for draw, loss in zip(engine.state.batch.draws, engine.loss_function.patch_losses, strict=True):
-            if not draw.source:
-                self.record([draw.scan], [loss])
+    def _note(self, engine: Engine) -> None:
+        self._noted += zip(engine.state.batch.draws, engine.loss_function.patch_losses, strict=True)
 
-    def log(self, writer: SummaryWriter, epoch: int) -> None:
+    def _learn(self) -> None:
+        """From every rank's patches, so that all ranks draw the next epoch alike."""
+        own = [(draw.scan, loss) for draw, loss in gathered(self._noted) if not draw.source]
+        self.record([scan for scan, _ in own], [loss for _, loss in own])
+        self._noted.clear()
+
+    def log(self, writer: Any, epoch: int) -> None:
         relative = self.chances() * len(self._visits)
         writer.add_histogram("curriculum/chance_over_uniform", relative, epoch)
         writer.add_scalar("curriculum/likeliest_over_least_likely", relative.max() / relative.min(), epoch)
@@ -87,4 +95,6 @@ class UCBSampler(PatchSampler):
         return {"losses": torch.tensor(self._losses), "visits": torch.tensor(self._visits)}
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        if state["losses"].shape != self._losses.shape:
+            raise ValueError("It is the state of another set")
         self._losses, self._visits = state["losses"].numpy().copy(), state["visits"].numpy().copy()

@@ -6,13 +6,13 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from ignite.engine import Engine, Events
 from monai.transforms import Compose
-from torch.utils.tensorboard import SummaryWriter
-from tqdm import tqdm
 
 from ..engines import Run
 from ..errors import InputError, ScanError
@@ -20,6 +20,8 @@ from ..geometry import Array, Nodules
 from ..geometry.lobes import LobeModel
 from ..io.datalists import Item, item_nodules
 from ..io.files import written_whole
+from ..io.locating import Locator
+from ..ranks import leading, own_share, shared_out
 from ..transforms import PatchDataset, PatchSampler, ScanCache
 from ..transforms.cache import CachedScan
 from ..transforms.patches import Draw
@@ -41,6 +43,12 @@ class InferredScan:
     nodules: Nodules
     ignore: Nodules
     unknown_z_mm: Array  # (K, 2): the heights between which no anchor is a negative
+
+
+class _Inference(NamedTuple):
+    scan: InferredScan | None
+    picks: list[tuple[Array, tuple[str, ...], float]]  # what the lobe model learns from: place, lobes and weight
+    counts: dict[str, int]
 
 
 class EMDataset(torch.utils.data.Dataset[Item]):
@@ -125,15 +133,14 @@ class ExpectationMaximisation:
             if not len(self._dataset.supervised):
                 raise InputError("With no boxes for a supervised start, begin from trained weights: pass --finetune")
             return
-        rng, self._counts = np.random.default_rng([self.seed, epoch, 2]), Counter()
         count = min(max(math.ceil(self.share * len(self.data)), self.min_scans), len(self.data))
-        picks: list[tuple[Array, tuple[str, ...], float]] = []
-        for number in tqdm(np.sort(rng.choice(len(self.data), count, replace=False)), "E-step", delay=1, leave=False):
-            try:
-                picks += self._infer(int(number), rng)
-            except ScanError as error:
-                self._counts["unreadable_scans"] += 1
-                logger.warning("The E-step passed over a scan. %s", error)
+        numbers = np.sort(np.random.default_rng([self.seed, epoch, 2]).choice(len(self.data), count, replace=False))
+        results = shared_out(partial(self._infer, epoch, Locator()), numbers.tolist(), "E-step")
+        self._dataset.inferred = [result.scan for result in results if result.scan]
+        self._counts = Counter()
+        for result in results:
+            self._counts.update(result.counts)
+        picks = [pick for result in results for pick in result.picks]
         if self._counts["unreadable_scans"] == count:
             raise InputError("None of this epoch's weak scans could be read")
         if not self._dataset.inferred and not len(self._dataset.supervised):
@@ -145,27 +152,33 @@ class ExpectationMaximisation:
             *(self._e_step.inference, count, self._counts["labels"], self._counts["labels_without_proposal"]),
         )
 
-    def _infer(self, number: int, rng: np.random.Generator) -> list[tuple[Array, tuple[str, ...], float]]:
-        """Adds the scan to the dataset, and returns what the lobe model learns from: place, lobes and weight."""
-        weak, entry = self._weak[number], self._cache.entry(self.data[number])
-        expectation = self._e_step(*entry.open(), weak.labels)
-        weights = self._e_step.weights(expectation, rng)
-        self._counts.update(labels=len(weights), labels_without_proposal=int((~weights.any(axis=1)).sum()))
+    def _infer(self, epoch: int, locator: Locator, number: int) -> _Inference:
+        """Each scan has random numbers of its own, so it does not matter which rank gets it."""
+        try:
+            weak, entry = self._weak[number], self._cache.entry(self.data[number], locator)
+        except ScanError as error:
+            logger.warning("The E-step passed over a scan. %s", error)
+            return _Inference(None, [], {"unreadable_scans": 1})
+        expectation, scan = self._e_step(*entry.open(), weak.labels), None
+        weights = self._e_step.weights(expectation, np.random.default_rng([self.seed, epoch, 3, number]))
         if nodules := inferred_nodules(expectation.proposals, weights):
             ignore, unknown = item_nodules(self.data[number], "ignore"), unknown_heights(weak, self._e_step.reach_mm)
-            self._dataset.inferred.append(InferredScan(number, entry, nodules, ignore, unknown))
+            scan = InferredScan(number, entry, nodules, ignore, unknown)
         elif number >= self.keep_cached:
             entry.remove()
         chosen = np.argwhere(weights * expectation.has_lobes)
-        return [(expectation.places[at], weak.labels[label].lobes, weights[label, at]) for label, at in chosen]
+        picks = [(expectation.places[at], weak.labels[label].lobes, weights[label, at]) for label, at in chosen]
+        counts = {"labels": len(weights), "labels_without_proposal": int((~weights.any(axis=1)).sum())}
+        return _Inference(scan, picks, counts)
 
     def _forget(self) -> None:
-        for scan in self._dataset.inferred:
+        """By now every rank has made its last patch, or this one could not have taken its last step."""
+        for scan in own_share(self._dataset.inferred):
             if scan.number >= self.keep_cached:
                 scan.entry.remove()
         self._dataset.inferred = []
 
-    def log(self, writer: SummaryWriter, epoch: int) -> None:
+    def log(self, writer: Any, epoch: int) -> None:
         for name, count in self._counts.items():
             writer.add_scalar(f"e_step/{name}", count, epoch)
 
@@ -185,7 +198,8 @@ class SaveLobeModel:
     lobe_model: LobeModel
 
     def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
+        if leading():
+            engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
 
     def _save(self) -> None:
         with written_whole(self.run.folder / "lobes.json") as draft:

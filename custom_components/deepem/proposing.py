@@ -9,10 +9,10 @@ from tqdm import tqdm
 
 from ..errors import InputError, ScanError, without_names
 from ..geometry import Nodules
-from ..io import read_scan
 from ..io.annotations import POSITION_COLUMNS
 from ..io.datalists import Item, item_id
-from ..io.files import set_aside
+from ..io.files import as_path, set_aside
+from ..io.locating import Locator
 from ..io.tables import write_table
 from ..outputs.markups import write_markups
 from ..weak_labels import WeakScan
@@ -27,13 +27,13 @@ def propose_boxes(data: Sequence[Item], e_step: EStep, output_dir: str | Path) -
     """Write ``proposals.csv``, ``markups/ID.mrk.json``, and ``unmatched.csv`` for labels with no box."""
     if not data:
         raise InputError("The list has no weak labels; make one with `nodules weak-labels`")
-    folder = Path(str(output_dir)).expanduser()
+    folder, locator = as_path(output_dir), Locator()
     set_aside(folder, ["proposals.csv", "unmatched.csv", "markups"])
     boxes, unmatched, failed = list[list[object]](), list[list[object]](), 0
     for item, weak in tqdm([(item, WeakScan.of(item)) for item in data], "E-step", unit="scan", delay=1):
         name = item_id(item)
         try:
-            scan = read_scan(item["image"], item.get("seriesuid"))
+            scan = locator.find(item["image"], item.get("seriesuid")).read()
         except ScanError as error:
             logger.warning("%s", error)
             failed += 1

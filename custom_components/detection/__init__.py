@@ -1,7 +1,7 @@
 """What every detector shares: blocks, anchors, matching, heads, losses, tiling and the detector.
 
 Shapes: B patches or tiles of X, Y, Z voxels, and N anchors in each. A network maps ``(B, 1, X, Y, Z)``
-to ``(B, N, 5)``: a logit and four offsets for each anchor. A cube is ``x, y, z, side`` in voxels.
+to ``(B, 5, N)``: a logit and four offsets for each anchor. A cube is ``x, y, z, side`` in voxels.
 """
 
 from .anchors import Anchors

@@ -27,7 +27,7 @@ from ..transforms.images import Window, as_scan
 from ..transforms.lungs import FindLungs, Lungs
 from ..transforms.resampling import cut_grid
 from .anchors import Anchors, decode
-from .runtimes import Forward, TorchRuntime
+from .runtimes import Forward, TorchRuntime, device_of
 from .tiling import BLOCK, Tile, Tiling
 
 ANCHORS_PER_PROPOSAL = 100  # ours: how many of a tile's anchors are decoded, which bounds the work of suppression
@@ -92,8 +92,9 @@ class Detector(nn.Module):
         with eval_mode(self.network):
             example = torch.zeros(1, 1, *[2 * BLOCK] * 3), torch.zeros(1, 3, 4)
             forward = self.runtime.prepare(self.network, example)
-            for tile in self.tiling(_searched_blocks(shape, affine, lungs, within)):
-                for level, nodules in enumerate(self._search(forward, scan, lungs, affine, tile)):
+            searched = _searched_blocks(shape, affine, lungs, within)
+            for tiles in self.tiling.batches(searched, self.runtime.tiles_at_once(self.network)):
+                for level, nodules in self._search(forward, scan, lungs, affine, tiles):
                     found[level].append(nodules)
 
         levels = [Nodules.join(parts) for parts in found]
@@ -109,26 +110,39 @@ class Detector(nn.Module):
         shape = np.ceil((high - low + 1) / step / BLOCK).astype(int) * BLOCK
         return shape, scan.affine @ grid_affine((low + high) / 2 - step * (shape - 1) / 2, step)
 
-    def _search(self, forward: Forward, scan: Scan, lungs: Lungs, grid: Array, tile: Tile) -> Iterator[Nodules]:
-        """Each level's candidates in one tile."""
-        shape = (tile.seen[1] - tile.seen[0]).tolist()
-        center = lps_from_indices(grid, tile.seen.mean(axis=0) - 0.5)
-        hu, affine = cut_grid(scan.hu, scan.affine, center, shape, self.spacing_mm)
-        output = forward(self.window(hu)[None, None], torch.from_numpy(lungs.placement(affine))[None])[0].numpy()
-        self.anchors.require_count(shape, len(output))
-        if not np.isfinite(output[:, 0]).all():
-            raise FloatingPointError("The network's scores are not finite")
+    def _search(
+        self, forward: Forward, scan: Scan, lungs: Lungs, grid: Array, tiles: list[Tile]
+    ) -> Iterator[tuple[int, Nodules]]:
+        """Each level's candidates in each of some tiles of one shape."""
+        shape = (tiles[0].seen[1] - tiles[0].seen[0]).tolist()
+        centers = [lps_from_indices(grid, tile.seen.mean(axis=0) - 0.5) for tile in tiles]
+        outputs, affines = self._scored(forward, scan, lungs, centers, shape)
+        for tile, output, affine in zip(tiles, outputs, affines, strict=True):
+            for level, (start, stop) in enumerate(pairwise(self.anchors.level_starts(shape).tolist())):
+                best = start + (output[start:stop, 0] > self.min_logit).nonzero().flatten()
+                if len(best) > (limit := ANCHORS_PER_PROPOSAL * self.per_level):
+                    best = best[output[best, 0].topk(limit, sorted=False).indices]
+                anchors, chosen = self.anchors.cubes(shape, best.cpu().numpy()), output[best].cpu().double().numpy()
+                nodules = Nodules.from_cubes(decode(chosen[:, 1:], anchors), affine, expit(chosen[:, 0]))
+                in_core = inside_volume(anchors[:, :3] + tile.seen[0] - tile.core[0], tile.core[1] - tile.core[0])
+                in_scan = inside_volume(indices_from_lps(scan.affine, nodules.center_lps_mm), scan.hu.shape)
+                yield level, nodules[in_core & in_scan & lungs.is_searched(nodules.center_lps_mm)]
 
-        starts = self.anchors.level_starts(shape)
-        for start, stop in pairwise(starts):
-            numbers = start + np.flatnonzero(output[start:stop, 0] > self.min_logit)
-            if len(numbers) > (limit := ANCHORS_PER_PROPOSAL * self.per_level):
-                numbers = numbers[np.argpartition(-output[numbers, 0], limit)[:limit]]
-            anchors, chosen = self.anchors.cubes(shape, numbers), output[numbers].astype(float)
-            nodules = Nodules.from_cubes(decode(chosen[:, 1:], anchors), affine, expit(chosen[:, 0]))
-            in_core = inside_volume(anchors[:, :3] + tile.seen[0] - tile.core[0], tile.core[1] - tile.core[0])
-            in_scan = inside_volume(indices_from_lps(scan.affine, nodules.center_lps_mm), scan.hu.shape)
-            yield nodules[in_core & in_scan & lungs.is_searched(nodules.center_lps_mm)]
+    def _scored(
+        self, forward: Forward, scan: Scan, lungs: Lungs, centers_lps_mm: Iterable[Array], shape: list[int]
+    ) -> tuple[torch.Tensor, list[Array]]:
+        """The network's output for a grid round each centre, and the grids' affines."""
+        images, affines = [], []
+        for center in centers_lps_mm:
+            hu, affine = cut_grid(scan.hu, scan.affine, center, shape, self.spacing_mm, device=device_of(self.network))
+            images.append(self.window(hu, in_place=True)[None, None])
+            affines.append(affine)
+        placements = torch.from_numpy(np.stack([lungs.placement(affine) for affine in affines]))
+        outputs = forward(torch.cat(images) if len(images) > 1 else images[0], placements).mT
+        self.anchors.require_count(shape, outputs.shape[1])
+        if not outputs[..., 0].isfinite().all():
+            raise FloatingPointError("The network's scores are not finite")
+        return outputs, affines
 
 
 def _searched_blocks(

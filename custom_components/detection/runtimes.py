@@ -6,7 +6,9 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import cache
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -18,19 +20,37 @@ Forward = Callable[..., Tensor]
 KEPT_COMPILED = 4  # enough for a proposal network and a cascade of reducers
 
 
+def device_of(network: nn.Module) -> torch.device:
+    return next(network.parameters()).device
+
+
 class TorchRuntime:
-    """Runs the network as it is, on its own device."""
+    """Runs the network on its own device. On a GPU that is in float16, channels last, ``gpu_tiles`` at a time.
+
+    Only the network is in half precision: resampling is float32, and boxes are decoded in float64.
+    """
+
+    def __init__(self, gpu_tiles: int = 2, gpu_half_precision: bool = True) -> None:
+        self.gpu_tiles, self.gpu_half_precision = gpu_tiles, gpu_half_precision
+
+    def tiles_at_once(self, network: nn.Module) -> int:
+        return 1 if device_of(network).type == "cpu" else self.gpu_tiles
+
+    def half_type(self, network: nn.Module) -> torch.dtype | None:
+        return torch.float16 if self.gpu_half_precision and device_of(network).type == "cuda" else None
 
     def prepare(self, network: nn.Module, example: Sequence[Tensor], any_size: bool = True) -> Forward:
-        """A function from CPU tensors like ``example`` to the network's output on the CPU.
+        """A function from tensors like ``example`` to the network's float32 output, on the network's device.
 
         The batch may have any length, and with ``any_size`` so may the sides of a volume.
         """
-        device = next(network.parameters()).device
+        device, half_type = device_of(network), self.half_type(network)
+        network.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
         @torch.no_grad()
         def forward(*inputs: Tensor) -> Tensor:
-            return network(*(tensor.to(device) for tensor in inputs)).cpu()
+            with torch.autocast(device.type, half_type) if half_type else nullcontext():
+                return network(*(tensor.to(device) for tensor in inputs)).float()
 
         return forward
 
@@ -38,14 +58,16 @@ class TorchRuntime:
 class FusedRuntime(TorchRuntime):
     """Compiles a network on the CPU with OpenVINO, in float32, and again whenever its weights change.
 
-    A network on a GPU runs in torch, and so does a TorchScript one, whose lists OpenVINO cannot follow.
+    A network on a GPU runs in torch, and so does a TorchScript one, whose lists OpenVINO cannot follow,
+    and any where OpenVINO is not installed.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, gpu_tiles: int = 2, gpu_half_precision: bool = True) -> None:
+        super().__init__(gpu_tiles, gpu_half_precision)
         self._compiled: dict[bytes, Forward] = {}
 
     def prepare(self, network: nn.Module, example: Sequence[Tensor], any_size: bool = True) -> Forward:
-        if next(network.parameters()).device.type != "cpu" or isinstance(network, torch.jit.ScriptModule):
+        if device_of(network).type != "cpu" or isinstance(network, torch.jit.ScriptModule) or not find_spec("openvino"):
             return super().prepare(network, example)
         shapes = [[-1, *tensor.shape[1:]] for tensor in example]
         if any_size:
@@ -60,7 +82,7 @@ class FusedRuntime(TorchRuntime):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A compiled model cannot be copied; a copy compiles its own."""
-        return type(self), ()
+        return type(self), (self.gpu_tiles, self.gpu_half_precision)
 
 
 def _compile(network: nn.Module, example: Sequence[Tensor], shapes: list[list[int]]) -> Forward:
@@ -78,12 +100,19 @@ def _compile(network: nn.Module, example: Sequence[Tensor], shapes: list[list[in
     return forward
 
 
-@cache
 def _core() -> Any:
     """One for the life of the process. Each sets its own signal stack, and cores that end out of order
     leave a freed one in place, so that the next signal, such as a worker's exit, is a crash.
+
+    OpenVINO's module keeps it, since MONAI Label imports this one afresh for every request.
     """
-    return _import_openvino().Core()
+    if "nodule_core" not in (kept := vars(_import_openvino())):
+        kept["nodule_core"] = kept["Core"]()
+        # A forked loader worker that collected a dead compiled model would wait for threads that it does not
+        # have, and hang. So a child's collector leaves alone all that it inherits.
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(before=gc.freeze, after_in_parent=gc.unfreeze)
+    return kept["nodule_core"]
 
 
 @cache
@@ -96,8 +125,4 @@ def _import_openvino() -> ModuleType:
     from openvino.tools.ovc import convert_impl, telemetry_stub, telemetry_utils, utils
 
     convert_impl.tm = telemetry_utils.tm = utils.tm = telemetry_stub
-    # A forked loader worker that collected a dead compiled model would wait for threads that it does not have,
-    # and hang. So a child's collector leaves alone all that it inherits.
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(before=gc.freeze, after_in_parent=gc.unfreeze)
     return openvino

@@ -1,5 +1,6 @@
 """Cutting the searched region into a few large tiles."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -21,14 +22,14 @@ class Tile:
 
 @dataclass(frozen=True)
 class Tiling:
-    """Halves the region until each tile, with ``halo`` voxels of context, has at most ``max_voxels``.
+    """Cuts the region so that each tile, with ``halo`` voxels of context, has at most ``max_voxels``.
 
-    Each half shrinks to what it must search, so the gap between the lungs and the corners of their box
-    are mostly never computed. ``max_voxels`` bounds the network's memory. The shipped networks need
+    It takes the cuts that repeat least, and each tile shrinks to what it must search.
+    ``max_voxels`` bounds the network's memory. The shipped networks need
     a ``halo`` of 32: with 16, a score beside a seam can be 0.05 off.
     """
 
-    max_voxels: int = 10_000_000
+    max_voxels: int = 14_000_000
     halo: int = 32
 
     def __post_init__(self) -> None:
@@ -51,6 +52,28 @@ class Tiling:
             elif (seen[1] - seen[0]).prod() <= self.max_voxels:
                 yield Tile(core, seen)
             else:
-                axis = (core[1] - core[0]).argmax()
-                lower = blocks[:, axis] + BLOCK / 2 < core[:, axis].mean()
-                waiting += [blocks[lower], blocks[~lower]]
+                cuts = self._cuts(core, shape)
+                cells = np.column_stack([np.searchsorted(cuts[n], blocks[:, n], "right") for n in range(3)])
+                waiting += [blocks[(cells == cell).all(axis=1)] for cell in np.unique(cells, axis=0)]
+
+    def _cuts(self, core: Array, shape: Array) -> list[Array]:
+        """For each axis, where its pieces start."""
+        options, longest, total = [], [], []
+        for low, high, length in zip(*core, shape, strict=True):
+            count = (high - low) // BLOCK
+            edges = [low + np.arange(pieces + 1) * count // pieces * BLOCK for pieces in range(1, count + 1)]
+            seen = [np.minimum(at[1:] + self.halo, length) - np.maximum(at[:-1] - self.halo, 0) for at in edges]
+            options.append(edges)
+            longest.append([sides.max() for sides in seen])
+            total.append([sides.sum() for sides in seen])
+        cost = np.where(math.prod(np.ix_(*longest)) <= self.max_voxels, math.prod(np.ix_(*total)), np.inf)
+        return [edges[best] for edges, best in zip(options, np.unravel_index(cost.argmin(), cost.shape), strict=True)]
+
+    def batches(self, searched_blocks: Array, at_once: int) -> Iterator[list[Tile]]:
+        """The tiles in groups of one shape: the smaller ones of a group see more of the grid."""
+        shape = np.array(searched_blocks.shape) * BLOCK
+        tiles = sorted(self(searched_blocks), key=lambda tile: -(tile.seen[1] - tile.seen[0]).prod())
+        for start in range(0, len(tiles), at_once):
+            group = tiles[start : start + at_once]
+            sides = np.max([tile.seen[1] - tile.seen[0] for tile in group], axis=0)
+            yield [Tile(tile.core, np.minimum(tile.seen[0], shape - sides) + np.outer((0, 1), sides)) for tile in group]

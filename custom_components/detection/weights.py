@@ -6,12 +6,12 @@ import torch
 from torch import nn
 
 from ..errors import InputError
-from ..io.files import written_whole
+from ..io.files import as_path, written_whole
 
 
 def load_weights(network: nn.Module, path: str | Path, device: str | torch.device = "cpu") -> nn.Module:
     """Put the weights at ``path`` into ``network``, and return it on ``device``."""
-    path = Path(str(path)).expanduser()
+    path = as_path(path)
     if not path.is_file():
         raise InputError(f"There is no weights file at {path}")
     try:

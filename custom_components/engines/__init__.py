@@ -3,8 +3,10 @@
 from .batches import PatchInferer, PreparePatches, collate_patches
 from .data import evaluation_items, held_out_items, inference_items, training_data
 from .describing import Describe, lobe_model_beside
+from .distributed import Shard, ShareStatistics, default_device, default_workers, in_parallel
 from .evaluation import CPM, ScanEvaluator, ScanInferer, ScanLoader
 from .handlers import (
+    Attach,
     Checkpoints,
     KeepBestWeights,
     Progress,
@@ -13,17 +15,21 @@ from .handlers import (
     TensorBoard,
     Validate,
 )
-from .runs import Run, default_device, starting_network
+from .hosts import Host, KeepFindingsd
+from .runs import Run, starting_network
 from .schedules import CosineDecay, LearningRate, StepDecay
 from .settings import as_flag, check_settings
 from .writers import WriteResults
 
 __all__ = [
     "CPM",
+    "Attach",
     "Checkpoints",
     "CosineDecay",
     "Describe",
+    "Host",
     "KeepBestWeights",
+    "KeepFindingsd",
     "LearningRate",
     "PatchInferer",
     "PreparePatches",
@@ -33,6 +39,8 @@ __all__ = [
     "ScanInferer",
     "ScanLoader",
     "SeedEachEpoch",
+    "Shard",
+    "ShareStatistics",
     "StepDecay",
     "StopOnNonFiniteLoss",
     "TensorBoard",
@@ -42,8 +50,10 @@ __all__ = [
     "check_settings",
     "collate_patches",
     "default_device",
+    "default_workers",
     "evaluation_items",
     "held_out_items",
+    "in_parallel",
     "inference_items",
     "lobe_model_beside",
     "starting_network",

@@ -1,9 +1,9 @@
 """From patches to the network's input and the loss's truth."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -11,8 +11,10 @@ from torch import Tensor, nn
 
 from ..detection.losses import PatchTruth
 from ..detection.tiling import BLOCK
+from ..errors import InputError
 from ..geometry import Array, lps_from_indices
 from ..io.datalists import Item
+from ..ranks import rank_count
 from ..transforms.images import Window, affine_of
 from ..transforms.patches import Draw
 
@@ -23,6 +25,10 @@ class PatchBatch:
     placement: Tensor  # (B, 3, 4)
     truths: list[PatchTruth]
     draws: list[Draw]
+
+    def pin_memory(self) -> Self:
+        """The loader's call, after which the copy to a GPU need not wait."""
+        return replace(self, hu=self.hu.pin_memory(), placement=self.placement.pin_memory())
 
 
 def collate_patches(patches: Sequence[Item]) -> PatchBatch:
@@ -62,7 +68,7 @@ class PreparePatches:
 
     def __call__(self, batch: PatchBatch, device: torch.device, non_blocking: bool = False) -> tuple[Any, ...]:
         image = self.window(batch.hu.to(device, non_blocking=non_blocking))
-        return image, batch.truths, (batch.placement.to(device),), {}
+        return image, batch.truths, (batch.placement.to(device, non_blocking=non_blocking),), {}
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,8 @@ class PatchInferer:
     mixed_precision: bool = True
 
     def __call__(self, image: Tensor, network: nn.Module, *others: Tensor) -> Tensor:
+        if rank_count() > 1 and not isinstance(network, nn.parallel.DistributedDataParallel):
+            raise InputError("Under torchrun, add multi_gpu_train.json to --config_file, or each process trains alone")
         if image.is_cuda:
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 
 from ..errors import InputError
 from ..io import choose_series, find_scans
 from ..io.datalists import DataList, Item, identities, read_datalist
+from ..io.files import as_path
 from ..labels import labelled_items
 from ..phantoms import phantom_datalist
+from ..ranks import by_the_leader
 
 logger = logging.getLogger(__name__)
 
@@ -21,16 +22,19 @@ def training_data(
     output_dir: str,
     weak_list_file_path: str | None = None,
     takes_weak_labels: bool = False,
+    supplied: bool = False,
 ) -> DataList:
-    """The user's data lists. Phantoms stand in only when neither a list nor a folder is given."""
-    lists = [_path(name) for name in (data_list_file_path, weak_list_file_path) if name is not None]
-    folder = None if dataset_dir is None else _path(dataset_dir)
+    """The user's data lists. Phantoms stand in only when no list or folder is given, and no items are ``supplied``."""
+    lists = [as_path(name) for name in (data_list_file_path, weak_list_file_path) if name is not None]
+    folder = None if dataset_dir is None else as_path(dataset_dir)
     if not lists and folder is None:
+        if supplied:
+            return DataList()
         logger.warning(
             "No data was given, so this run uses generated chest PHANTOMS. It shows that the workflow runs; "
             "its weights and scores say nothing about real scans. For real data, pass --data_list_file_path."
         )
-        return phantom_datalist(_path(output_dir) / "phantoms")
+        return by_the_leader(lambda: phantom_datalist(as_path(output_dir) / "phantoms"))
     if folder is not None and data_list_file_path is None and (not lists or (folder / DEFAULT_LIST).is_file()):
         if not (folder / DEFAULT_LIST).is_file():
             raise InputError(
@@ -57,14 +61,9 @@ def training_data(
     return DataList(training, validation, usable)
 
 
-def _path(name: object) -> Path:
-    """The command line turns a name such as 2024 into a number."""
-    return Path(str(name)).expanduser()
-
-
 def held_out_items(validation: Sequence[Item], list_file_path: str | None) -> list[Item]:
     """The scans whose patients give no graft: the validation scans, and a further list's, such as a test fold."""
-    other = DataList() if list_file_path is None else read_datalist(_path(list_file_path))
+    other = DataList() if list_file_path is None else read_datalist(as_path(list_file_path))
     return [*validation, *other.training, *other.validation]
 
 
@@ -84,14 +83,14 @@ def inference_items(
 ) -> list[Item]:
     """An item for each volume file and DICOM series in the inputs; with ``annotations``, labelled ones."""
     if dataset_dir is None:
-        raise InputError("Say what to search with --dataset_dir: a volume file, a DICOM folder or a tree of them")
-    sources = choose_series(find_scans(_texts(dataset_dir)), _texts(series))
+        return []  # MONAI's checks build the dataset with no data.
+    sources = by_the_leader(lambda: choose_series(find_scans(_texts(dataset_dir)), _texts(series)))
     labels: dict[str, Item] = {}
     if annotations is not None:
         if str(frame) not in ("None", "lps", "ras"):
             raise InputError(f"frame must be lps or ras, not {frame}")
-        ignored = None if excluded is None else _path(excluded)
-        labelled = labelled_items(sources, _path(annotations), ignored, partial, ras=str(frame) == "ras")
+        ignored = None if excluded is None else as_path(excluded)
+        labelled = labelled_items(sources, as_path(annotations), ignored, partial, ras=str(frame) == "ras")
         labels = {item["seriesuid"]: item for item in labelled}
     return [{**labels.get(source.seriesuid, {}), "image": source, "seriesuid": source.seriesuid} for source in sources]
 

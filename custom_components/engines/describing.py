@@ -12,6 +12,7 @@ from ..geometry.frames import inside_volume
 from ..geometry.lobes import LobeModel
 from ..io import Scan, ScanSource
 from ..io.dicom_headers import Frame, nearest_frame
+from ..io.files import as_path
 from ..io.tables import read_text
 from ..metrics import match_marks
 from ..outputs.planes import as_base64_webp, three_planes
@@ -26,7 +27,7 @@ NO_LUNGS = "no lungs were recognised, so the whole volume was searched"
 def lobe_model_beside(weights: str | Path | None) -> LobeModel:
     """The ``lobes.json`` that a training left beside its weights, or else the model from anatomy."""
     model = LobeModel()
-    if weights is not None and (path := Path(str(weights)).expanduser().with_name("lobes.json")).is_file():
+    if weights is not None and (path := as_path(weights).with_name("lobes.json")).is_file():
         try:
             model.load_state_dict(json.loads(read_text(path)))
         except (KeyError, TypeError, ValueError) as error:

@@ -2,9 +2,12 @@
 
 import logging
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +22,10 @@ from ..errors import InputError, ScanError, first_cause
 from ..geometry import Nodules
 from ..io import ScanSource
 from ..io.datalists import Item, item_id, item_nodules
-from ..io.finding import find_one_scan
+from ..io.locating import Locator
 from ..metrics import Froc, ScanHits, match_marks
+from ..ranks import gathered, own_share
+from ..transforms import FindLungs
 from ..transforms.images import as_scan
 from .describing import Searched
 
@@ -29,42 +34,53 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class ScanLoader:
-    """Loads one scan ahead, in a thread. One that cannot be read comes with an ``error`` and stops nothing.
+    """Reads this rank's scans, and finds their lungs, in ``readers`` threads while the detector works.
 
-    Where ``recall`` knows an item's detections from an interrupted run, its scan is not read again.
+    A scan that cannot be read comes with an ``error`` and stops nothing. Where ``recall`` knows an item's
+    detections from an interrupted run, its scan is not read again. A rank with no scan gets one None,
+    since an engine cannot run on nothing, and the other ranks wait for it.
     """
 
     dataset: Dataset
+    find_lungs: FindLungs | None = None
     recall: Callable[[Item], Nodules | None] | None = None
+    readers: int = 1
 
     def __len__(self) -> int:
-        return len(self.dataset)
+        return max(len(own_share(self.dataset.data)), 1) if len(self.dataset) else 0
 
-    def __iter__(self) -> Iterator[Item]:
-        with ThreadPoolExecutor(1) as reader:
-            coming = [reader.submit(self._load, item) for item in self.dataset.data[:1]]
-            for place in range(1, len(self) + 1):
-                item = coming.pop().result()
-                coming += [reader.submit(self._load, item) for item in self.dataset.data[place : place + 1]]
+    def __iter__(self) -> Iterator[Item | None]:
+        if not (items := own_share(self.dataset.data)):
+            yield None
+        locator = Locator()
+        with ThreadPoolExecutor(self.readers) as pool:
+            started = (pool.submit(self._load, item, locator) for item in items)
+            coming = deque(islice(started, self.readers))
+            while coming:
+                item = coming.popleft().result()
+                coming.extend(islice(started, 1))
                 yield item
 
-    def _load(self, item: Item) -> Item:
-        item = {**item, "source": _source_of(item)}
+    def _load(self, item: Item, locator: Locator) -> Item:
+        item = {**item, "source": _source_of(item, locator)}
         if self.recall and (found := self.recall(item)) is not None:
             return {**item, "recalled": found}
         try:
-            return self.dataset.transform({**item, "image": item["source"]})
+            item = self.dataset.transform({**item, "image": item["source"]})
         except (RuntimeError, ScanError) as error:
             if not isinstance(cause := first_cause(error, ScanError), ScanError):
                 raise
             return {**item, "error": cause.cause}
+        with suppress(Exception):  # The inferer then meets the same fault, and reports it as this scan's.
+            item["lungs"] = self.find_lungs and self.find_lungs(as_scan(item["image"]))
+        return item
 
 
-def _source_of(item: Item) -> ScanSource:
+def _source_of(item: Item, locator: Locator) -> ScanSource:
     if isinstance(item["image"], ScanSource):
         return item["image"]
     try:
-        return replace(find_one_scan(item["image"], item.get("seriesuid")), seriesuid=item_id(item))
+        return replace(locator.find(item["image"], item.get("seriesuid")), seriesuid=item_id(item))
     except ScanError as error:
         return ScanSource(item_id(item), Path(item["image"]), fault=error.cause)
 
@@ -81,7 +97,7 @@ class ScanInferer:
             return Searched(source, item.get("recalled", Nodules.of()), message=item.get("error", ""))
         try:
             scan = as_scan(item["image"])
-            lungs = self.detector.find_lungs(scan)
+            lungs = item.get("lungs") or self.detector.find_lungs(scan)
             return Searched(source, self.detector.detect(scan, lungs), scan, lungs)
         except InputError:
             raise  # A wrong setting would fail every scan.
@@ -110,7 +126,14 @@ class ScanEvaluator(Evaluator):
         )
         self.inferer, self.stop_on_failure = inferer, stop_on_failure
 
-    def _iteration(self, engine: Engine, item: Item) -> dict[str, Any]:
+    def run(self, global_epoch: int = 1) -> None:
+        if not self.state.epoch_length:
+            raise InputError("Say what to search with --dataset_dir: a volume file, a DICOM folder or a tree of them")
+        super().run(global_epoch)
+
+    def _iteration(self, engine: Engine, item: Item | None) -> dict[str, Any]:
+        if item is None:
+            return {}
         searched = self.inferer(item)
         if self.stop_on_failure and searched.message:
             raise ScanError(searched.message, searched.source.path)
@@ -127,7 +150,8 @@ class CPM(Metric):
         self.scans.append(match_marks(output["searched"].found, output["nodules"], output["ignore"]))
 
     def iteration_completed(self, engine: Engine) -> None:
-        self.update(engine.state.output)
+        if engine.state.output:
+            self.update(engine.state.output)
 
     def compute(self) -> float:
-        return Froc(self.scans).cpm if self.scans else math.nan
+        return Froc(scans).cpm if (scans := gathered(self.scans)) else math.nan

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,14 +13,25 @@ from ignite.engine import Engine, Events
 from ignite.handlers import ProgressBar
 from monai.engines import Evaluator, IterationEvents
 from torch import nn
-from torch.utils.tensorboard import SummaryWriter
 
 from ..detection.weights import save_weights
 from ..errors import InputError
 from ..io.files import written_whole
+from ..ranks import by_the_leader, gathered, leading, rank
 from .runs import Run
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Attach:
+    """Lists ``parts`` that are declared elsewhere among the handlers, where MONAI's tools allow no reference."""
+
+    parts: Sequence[Any]
+
+    def attach(self, engine: Engine) -> None:
+        for part in self.parts:
+            part.attach(engine)
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,10 @@ class SeedEachEpoch:
     seed: int
 
     def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.EPOCH_STARTED, lambda: torch.manual_seed(hash((self.seed, engine.state.epoch))))
+        engine.add_event_handler(Events.EPOCH_STARTED, self._seed)
+
+    def _seed(self, engine: Engine) -> None:
+        torch.manual_seed(hash((self.seed, engine.state.epoch)) + rank())
 
 
 class StopOnNonFiniteLoss:
@@ -50,7 +65,7 @@ class Progress:
         self._losses: list[float] = []
 
     def attach(self, engine: Engine) -> None:
-        ProgressBar(mininterval=1).attach(engine, output_transform=self._note)
+        ProgressBar(mininterval=1, disable=not leading()).attach(engine, output_transform=self._note)
         engine.add_event_handler(Events.EPOCH_COMPLETED, self._report)
 
     def _note(self, output: Mapping[str, Any]) -> dict[str, float]:
@@ -58,7 +73,7 @@ class Progress:
         return {"loss": self._losses[-1]}
 
     def _report(self, engine: Engine) -> None:
-        mean = sum(self._losses) / len(self._losses)
+        mean = statistics.fmean(gathered(self._losses))
         logger.info("Epoch %d of %d: mean loss %.4f", engine.state.epoch, engine.state.max_epochs, mean)
         self._losses.clear()
 
@@ -74,7 +89,7 @@ class Validate:
         engine.add_event_handler(Events.EPOCH_COMPLETED, self._validate)
 
     def _validate(self, engine: Engine) -> None:
-        epoch, scans = engine.state.epoch, self.validator.state.epoch_length
+        epoch, scans = engine.state.epoch, len(self.validator.data_loader.dataset)
         engine.state.metrics.clear()
         if scans and (epoch % self.interval == 0 or epoch == engine.state.max_epochs):
             self.validator.run(epoch)
@@ -95,10 +110,14 @@ class TensorBoard:
     parts: Sequence[Any] = ()
 
     @cached_property
-    def _writer(self) -> SummaryWriter:
+    def _writer(self) -> Any:
+        from torch.utils.tensorboard import SummaryWriter  # Detection does without it.
+
         return SummaryWriter(str(self.run.folder / self.stage))
 
     def attach(self, engine: Engine) -> None:
+        if not leading():
+            return
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._step)
         engine.add_event_handler(Events.EPOCH_COMPLETED, self._epoch)
         engine.add_event_handler(Events.COMPLETED, lambda: self._writer.close())
@@ -134,7 +153,8 @@ class KeepBestWeights:
             self.best = figure
         elif self.best > -math.inf:
             return
-        save_weights(self.network, self.run.folder / "model.pt")
+        if leading():
+            save_weights(self.network, self.run.folder / "model.pt")
 
     def state_dict(self) -> dict[str, float]:
         return {"best": self.best}
@@ -153,7 +173,7 @@ class Checkpoints:
 
     def attach(self, engine: Engine) -> None:
         engine.add_event_handler(Events.STARTED, self._resume)
-        engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
+        engine.add_event_handler(Events.EPOCH_COMPLETED, lambda: by_the_leader(lambda: self._save(engine)))
 
     @property
     def _stateful(self) -> dict[str, Any]:
@@ -165,7 +185,10 @@ class Checkpoints:
             return
         saved = torch.load(path, map_location="cpu", weights_only=True)
         for name, part in self._stateful.items():
-            part.load_state_dict(saved[name])
+            try:
+                part.load_state_dict(saved[name])
+            except (KeyError, RuntimeError, ValueError) as error:
+                raise InputError(f"The {name} in {path} does not fit; give the run's own overlays and data") from error
         engine.state.epoch, engine.state.iteration = (
             saved["epoch"],
             saved["epoch"] * engine.state.epoch_length,

@@ -5,22 +5,22 @@ import itertools
 import json
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 from torch import nn
 
 from ..detection.weights import load_weights, save_weights
-from ..io.files import written_whole
+from ..errors import InputError
+from ..io.files import as_path, written_whole
+from ..ranks import by_the_leader, leading
 
 logger = logging.getLogger(__name__)
-
-
-def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def starting_network(network: nn.Module, initial_weights: str | None, device: str | torch.device) -> nn.Module:
@@ -31,33 +31,43 @@ def starting_network(network: nn.Module, initial_weights: str | None, device: st
 
 
 class Run:
-    """A folder ``output_dir/run-N`` that this process holds alone.
+    """A folder ``output_dir/run-N`` that this training holds alone, taken when it is first needed.
 
-    It is an unfinished run's if that had the same ``settings``, and otherwise a new one.
+    It is an unfinished run's if that had the same ``settings``, and otherwise a new one. ``resume`` names
+    an unfinished run to go on with whatever its settings were, as after an upgrade.
     """
 
-    def __init__(self, output_dir: str | Path, settings: Mapping[str, Any]) -> None:
-        described = json.dumps(describe(settings), indent=1) + "\n"
-        root = Path(str(output_dir)).expanduser()
-        root.mkdir(parents=True, exist_ok=True)
-        for folder in sorted(root.glob("run-*"), reverse=True):
-            stated = folder / "settings.json"
-            if stated.is_file() and not (folder / "model_final.pt").exists():
-                if stated.read_text() == described and self._hold(folder):
-                    return
-                logger.info("%s is unfinished, but is running or has other settings, so it is left alone.", folder)
+    def __init__(self, output_dir: str | Path, settings: Mapping[str, Any], resume: str | Path | None = None) -> None:
+        self._root, self._resume = as_path(output_dir), resume
+        self._described = json.dumps(describe(settings), indent=1) + "\n"
+        self._lock: BaseFileLock | None = None
+
+    @cached_property
+    def folder(self) -> Path:
+        return by_the_leader(self._choose if self._resume is None else self._take_up)
+
+    def _choose(self) -> Path:
+        self._root.mkdir(parents=True, exist_ok=True)
+        for folder in filter(_unfinished, sorted(self._root.glob("run-*"), reverse=True)):
+            if (folder / "settings.json").read_text() == self._described and self._hold(folder):
+                return folder
+            logger.info("%s is unfinished, but is running or has other settings; --resume takes it up.", folder)
         for number in itertools.count(1):
-            try:
-                (folder := root / f"run-{number:03d}").mkdir()
-            except FileExistsError:
-                continue
-            self._hold(folder)
-            with written_whole(folder / "settings.json") as draft:
-                draft.write_text(described)
-            return
+            with suppress(FileExistsError):
+                (folder := self._root / f"run-{number:03d}").mkdir()
+                break
+        self._hold(folder)
+        with written_whole(folder / "settings.json") as draft:
+            draft.write_text(self._described)
+        return folder
+
+    def _take_up(self) -> Path:
+        if not (_unfinished(folder := as_path(self._resume)) and self._hold(folder)):
+            raise InputError(f"Cannot resume {folder}: it is no run's folder, or the run is finished or still going")
+        return folder
 
     def _hold(self, folder: Path) -> bool:
-        self.folder, self._lock = folder, FileLock(folder / ".lock")
+        self._lock = FileLock(folder / ".lock")
         try:
             self._lock.acquire(blocking=False)
         except Timeout:
@@ -65,13 +75,19 @@ class Run:
         return True
 
     def release(self) -> None:
-        self._lock.release()
+        if self._lock:
+            self._lock.release()
 
     def finish(self, network: nn.Module) -> None:
         """Save ``model_final.pt``, which marks the run as finished."""
-        save_weights(network, self.folder / "model_final.pt")
+        if leading():
+            save_weights(network, self.folder / "model_final.pt")
         self.release()
         logger.info("Finished. The best weights are %s; the last are model_final.pt.", self.folder / "model.pt")
+
+
+def _unfinished(folder: Path) -> bool:
+    return (folder / "settings.json").is_file() and not (folder / "model_final.pt").exists()
 
 
 def describe(value: Any) -> Any:

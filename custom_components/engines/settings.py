@@ -1,7 +1,6 @@
 """Checking the settings that a run was given. MONAI takes a misspelt override without a word."""
 
 import difflib
-import inspect
 import json
 import re
 import sys
@@ -10,10 +9,11 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any
 
-from monai.bundle import DEFAULT_MLFLOW_SETTINGS, ReferenceResolver
+from monai.bundle import DEFAULT_MLFLOW_SETTINGS
 
 from ..detection.tiling import BLOCK
 from ..errors import InputError, first_cause
+from .hosts import config_in_use
 
 # What MONAI itself adds to a config.
 _MONAI_IDS = {"_meta_", "imports", "initialize", "run", "finalize", *DEFAULT_MLFLOW_SETTINGS["configs"]}
@@ -43,14 +43,16 @@ def check_settings(bundle_root: str | Path, entry: str) -> None:
     """
     if getattr(sys.modules["__main__"].__spec__, "name", "") == "monai.bundle.__main__":
         sys.excepthook = _show_error
-    # MONAI gives a component no way to the config that it stands in, but its resolver is among the callers.
-    callers = (frame.frame.f_locals.get("self") for frame in inspect.stack(context=0))
-    resolver = next(caller for caller in callers if isinstance(caller, ReferenceResolver))
-    config = resolver.get_item("").get_config()
+    config = config_in_use()
     declared = json.loads((Path(bundle_root) / "configs" / entry).read_text())
     for name, (valid, wanted) in _RULES.items():
         value = config.get(name)
-        if value is not None and not str(value).startswith(("$", "@")) and not valid(value):
+        if (
+            value is not None
+            and not isinstance(value, dict)
+            and not str(value).startswith(("$", "@"))
+            and not valid(value)
+        ):
             raise InputError(f"{name} must be {wanted}, not {value!r}")
     known = {*_MONAI_IDS, *_ids(declared), *re.findall(r"@([\w#]+)", repr(config).replace("::", "#"))}
     overlays = [json.loads(path.read_text()) for path in (Path(bundle_root) / "configs").glob("paper.json")]

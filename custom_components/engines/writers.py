@@ -15,6 +15,7 @@ from ..errors import ScanError
 from ..geometry import Nodules
 from ..io.datalists import Item
 from ..io.dicom_headers import Frame
+from ..io.files import as_path
 from ..io.ids import file_name
 from ..io.sources import file_stamps
 from ..metrics import Froc, ScanHits, match_marks
@@ -24,6 +25,7 @@ from ..outputs.report import write_report
 from ..outputs.results import ScanResult, as_nodules, describe_result, write_tables
 from ..outputs.scores import describe_score, write_score
 from ..outputs.structured_report import write_structured_report
+from ..ranks import by_the_leader, gathered, leading
 from .describing import Describe
 from .runs import describe as describe_settings
 
@@ -34,11 +36,11 @@ class WriteResults:
     """Writes the tables, the report, Slicer markups and DICOM SR, and for labelled items the FROC.
 
     Each scan's result is kept as it comes, so an interrupted batch goes on where it stopped. A failed
-    scan raises an error only after everything is written.
+    scan raises an error only after everything is written. Under ``torchrun`` the leader publishes for all.
     """
 
     def __init__(self, output_dir: str | Path, detector: Detector, describe: Describe, dicom_sr: bool = True) -> None:
-        self.folder, self.detector = Path(str(output_dir)).expanduser(), detector
+        self.folder, self.detector = as_path(output_dir), detector
         self.describe, self.dicom_sr = describe, dicom_sr
 
     def attach(self, engine: Engine) -> None:
@@ -50,9 +52,16 @@ class WriteResults:
     def _start(self, engine: Engine) -> None:
         settings = describe_settings([vars(self.detector), self.detector.network, self.describe, self.dicom_sr])
         self._batch = Batch(self.folder, json.dumps(settings))
+        by_the_leader(self._batch.claim)
         self._hits: list[ScanHits] = []
-        self._statuses: Counter[str] = Counter()
-        self._bar = tqdm(desc="Searching", total=engine.state.epoch_length, unit="scan", leave=False, disable=None)
+        self._statuses: list[str] = []
+        self._bar = tqdm(
+            desc="Searching",
+            total=engine.state.epoch_length,
+            unit="scan",
+            leave=False,
+            disable=None if leading() else True,
+        )
 
     def _place(self, item: Item) -> Path:
         return self._batch.place(
@@ -65,6 +74,8 @@ class WriteResults:
 
     def _keep(self, engine: Engine) -> None:
         item, output = engine.state.batch, engine.state.output
+        if item is None:
+            return
         searched, place = output["searched"], self._place(item)
         truth = (output["nodules"], output["ignore"]) if "box" in item else None
         result = self._batch.finished(place) if "recalled" in item else None
@@ -72,12 +83,12 @@ class WriteResults:
             frames = list(item.get("frames", ()))
             result = self._with_own_files(place, self.describe(searched, frames, truth), frames)
         self._batch.add(place, result)
-        self._statuses[result.status] += 1
+        self._statuses.append(result.status)
         if truth is not None:
             self._hits.append(match_marks(result.nodules, *truth))
         text = describe_result(result, self.describe.display_threshold)
         remark = "(from the interrupted run) " * ("recalled" in item)
-        tqdm.write(f"[{self._statuses.total()}/{engine.state.epoch_length}] {remark}{text}")
+        tqdm.write(f"[{len(self._statuses)}/{engine.state.epoch_length}] {remark}{text}")
         if result.status == "failed":
             tqdm.write(f"    {f'{searched.source.path}: {searched.message}'!r}")
         self._bar.update()
@@ -94,29 +105,36 @@ class WriteResults:
                     write_structured_report(
                         place / "sr" / f"{file_name(result.seriesuid)}.dcm", frames, shown, threshold
                     )
-            except (AttributeError, KeyError, TypeError, ValueError) as error:
+            except (AttributeError, ImportError, KeyError, TypeError, ValueError) as error:
                 logger.debug("No SR", exc_info=True)
-                note = f"no DICOM SR was written: its headers lack or misstate what one needs ({type(error).__name__})"
+                lacking = f"its headers lack or misstate what one needs ({type(error).__name__})"
+                note = "no DICOM SR was written: " + (
+                    "that needs highdicom" if isinstance(error, ImportError) else lacking
+                )
                 return replace(result, message="; ".join(filter(None, [result.message, note])))
         return result
 
     def _publish(self) -> None:
         self._bar.close()
+        self._batch.places, hits = gathered(self._batch.places), gathered(self._hits)
+        statuses = Counter(gathered(self._statuses))
+        if not leading():
+            return
         staged = self._batch.staging()
         write_tables(staged, self._batch)
-        score = write_score(staged, Froc(self._hits)) if self._hits else None
+        score = write_score(staged, Froc(hits)) if hits else None
         write_report(staged, self._batch, self.describe.display_threshold, score)
         self._batch.publish()
         if score:
             logger.info("%s", describe_score(score))
         logger.info("Wrote detections.csv, scans.csv and more in %s; open report.html there.", self.folder)
-        if failed := self._statuses["failed"]:
-            raise ScanError(f"{failed} of {self._statuses.total()} scans failed; see {self.folder / 'scans.csv'}")
-        if not self._statuses["ok"]:
+        if failed := statuses["failed"]:
+            raise ScanError(f"{failed} of {statuses.total()} scans failed; see {self.folder / 'scans.csv'}")
+        if not statuses["ok"]:
             raise ScanError(f"The input holds no CT volume; see {self.folder / 'scans.csv'}")
 
     def _stop(self, engine: Engine, error: BaseException) -> None:
-        if hasattr(self, "_batch"):
+        if hasattr(self, "_bar"):
             self._bar.close()
             self._batch.close()
         raise error

@@ -2,7 +2,8 @@
 
 from ..errors import ScanError
 from .choosing import choose_series
-from .finding import find_scans, read_scan
+from .finding import find_scans
+from .locating import read_scan
 from .scan import Scan
 from .sources import ScanSource
 

@@ -23,17 +23,10 @@ def choose_series(
     """
     if wanted:
         return list(sources) if "all" in wanted else _only(sources, wanted)
-    exams: dict[tuple[str, ...], list[tuple[ScanSource, Coverage]]] = defaultdict(list)
-    for source in sources:
-        if source.coverage and source.facts.study and not source.fault:
-            exams[source.facts.patient, source.facts.study, source.facts.frame_of_reference].append(
-                (source, source.coverage)
-            )
-
     changed: dict[str, ScanSource] = {}
-    for exam in exams.values():
+    for exam in _exams(sources):
         used: list[tuple[ScanSource, Coverage]] = []
-        for source, coverage in sorted(exam, key=lambda pair: (*_coarseness(pair[1]), pair[0].facts.number or 0)):
+        for source, coverage in exam:
             for better, covers in used:
                 tie = _coarseness(covers) == _coarseness(coverage)
                 if _stands_in_for(covers, coverage) and (break_ties or not tie):
@@ -46,6 +39,19 @@ def choose_series(
             else:
                 used.append((source, coverage))
     return [changed.get(source.seriesuid, source) if source.coverage else source for source in sources]
+
+
+def _exams(sources: Sequence[ScanSource]) -> list[list[tuple[ScanSource, Coverage]]]:
+    """The series that share patient coordinates, thinnest first."""
+    exams: dict[tuple[str, ...], list[tuple[ScanSource, Coverage]]] = defaultdict(list)
+    for source in sources:
+        if source.coverage and source.facts.study and not source.fault:
+            exams[source.facts.patient, source.facts.study, source.facts.frame_of_reference].append(
+                (source, source.coverage)
+            )
+    return [
+        sorted(exam, key=lambda pair: (*_coarseness(pair[1]), pair[0].facts.number or 0)) for exam in exams.values()
+    ]
 
 
 def _coarseness(coverage: Coverage) -> tuple[bool, float, float]:
@@ -67,9 +73,22 @@ def _only(sources: Sequence[ScanSource], wanted: Sequence[str]) -> list[ScanSour
     names = [{source.seriesuid, str(source.facts.number)} for source in sources]
     if unknown := set(wanted).difference(*names):
         raise InputError(f"--series {min(unknown)} is neither the id nor the number of a series in the input")
+    chosen = {source.seriesuid for source, known in zip(sources, names, strict=True) if known & set(wanted)}
+    stand_ins = {
+        source.seriesuid: named.seriesuid
+        for exam in _exams(sources)
+        for named, covers in reversed(exam)
+        if named.seriesuid in chosen
+        for source, coverage in exam
+        if _stands_in_for(covers, coverage) or _stands_in_for(coverage, covers)
+    }
     return [
-        source if source.skipped or known & set(wanted) else replace(source, skipped="--series does not name it")
-        for source, known in zip(sources, names, strict=True)
+        source
+        if source.skipped or source.seriesuid in chosen
+        else replace(
+            source, skipped="--series does not name it", unwanted=True, stand_in=stand_ins.get(source.seriesuid, "")
+        )
+        for source in sources
     ]
 
 

@@ -14,6 +14,7 @@ from ..geometry import Array
 _CT_CLASSES = {f"1.2.840.10008.5.1.4.1.1.2{ending}" for ending in ("", ".1", ".2")}
 _DIRECTORY_CLASS = "1.2.840.10008.1.3.10"
 _PROJECTIONS = {"MIP", "MINIP", "MIN IP", "MAXIP", "PJN", "VRT", "VOLREN"}
+_SHARED_GROUPS, _PER_FRAME_GROUPS = 0x52009229, 0x52009230  # by number, which is quicker to look for
 _PLACE = "patient coordinates"
 
 
@@ -38,8 +39,21 @@ class Frame:
 
     @property
     def normal(self) -> Array:
-        normal = np.cross(*self.steps_lps_mm)
+        (a, b, c), (d, e, f) = self.steps_lps_mm.tolist()  # np.cross would take longer than the rest of a frame.
+        normal = np.array([b * f - c * e, c * d - a * f, a * e - b * d])
         return normal / np.linalg.norm(normal)
+
+
+def packed(frame: Frame, file: int) -> list[float]:
+    """A frame as a row of numbers, which takes a fifth of its memory. ``file`` numbers its path."""
+    counts = file, frame.index, np.nan if frame.number is None else frame.number, *frame.shape
+    return [*counts, frame.thickness_mm, *frame.position_lps_mm, *frame.steps_lps_mm.flat]
+
+
+def unpacked(row: Array, paths: Sequence[Path]) -> Frame:
+    file, index, number, columns, rows, thickness = row[:6].tolist()
+    cited, shape = None if np.isnan(number) else int(number), (int(columns), int(rows))
+    return Frame(paths[int(file)], int(index), cited, shape, row[6:9], row[9:].reshape(2, 3), thickness)
 
 
 def nearest_frame(frames: Sequence[Frame], point_lps_mm: Array | list[float]) -> Frame:
@@ -145,10 +159,8 @@ def _why_unusable(header: Any) -> str:
 
 def frame_numbers(dataset: Any, index: int, group: str, keyword: str) -> Array:
     """A frame's own value, or else the shared one, or else the file's. Empty if none is valid."""
-    groups = [
-        *dataset.get("PerFrameFunctionalGroupsSequence", [])[index : index + 1],
-        *dataset.get("SharedFunctionalGroupsSequence", []),
-    ]
+    own = dataset[_PER_FRAME_GROUPS].value[index : index + 1] if _PER_FRAME_GROUPS in dataset else ()
+    groups = [*own, *(dataset[_SHARED_GROUPS].value if _SHARED_GROUPS in dataset else ())]
     for holder in [*(item[group][0] for item in groups if item.get(group)), dataset]:
         try:
             values = np.array(holder.get(keyword), dtype=float).ravel()

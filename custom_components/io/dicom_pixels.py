@@ -1,13 +1,15 @@
 """The pixels of DICOM files, as Hounsfield units.
 
-Run as a module, it is the separate process in which compressed files are decoded.
+Run as a module, it is a separate process in which compressed files are decoded.
 """
 
+import os
 import pickle
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +20,23 @@ from ..geometry import Array
 from .dicom_headers import frame_numbers, open_dicom
 from .scan import AIR_HU, whole_hu
 
+FILES_PER_DECODER = 50  # ours: fewer do not repay the start of a process
+MAX_DECODERS = 8
 
-def read_pixels(paths: Sequence[Path]) -> dict[Path, Array]:
-    """HU ``[frame, row, column]`` for each file."""
-    pixels, compressed = {}, []
+
+def read_pixels(paths: Sequence[Path]) -> Iterator[tuple[Path, Sequence[Array]]]:
+    """Each file with its frames of HU ``[row, column]``, in any order."""
+    compressed = []
     for path in paths:
         if (frames := _decoded(path, only_plain=True)) is None:
             compressed.append(path)
         else:
-            pixels[path] = frames
-    return pixels | dict(zip(compressed, _decoded_apart(compressed), strict=True))
+            yield path, frames
+    if compressed:
+        yield from _decoded_apart(compressed)
 
 
-def _decoded(path: Path, only_plain: bool) -> Array | None:
+def _decoded(path: Path, only_plain: bool) -> list[Array] | None:
     try:
         dataset = open_dicom(path)
         if only_plain and dataset.file_meta.TransferSyntaxUID.is_compressed:
@@ -41,7 +47,7 @@ def _decoded(path: Path, only_plain: bool) -> Array | None:
     except Exception as error:  # Each decoder has errors of its own.
         detail = error.strerror if isinstance(error, OSError) else " ".join(str(error).split())
         raise ScanError(f"the pixels of {quoted(path)} are cut short or cannot be decoded: {detail}") from error
-    return np.stack([_hu(path, dataset, index, frame) for index, frame in enumerate(stored)])
+    return [_hu(path, dataset, index, frame) for index, frame in enumerate(stored)]
 
 
 def _hu(path: Path, dataset: Any, index: int, stored: Array) -> Array:
@@ -61,26 +67,30 @@ def _hu(path: Path, dataset: Any, index: int, stored: Array) -> Array:
     return hu
 
 
-def _decoded_apart(paths: Sequence[Path]) -> Iterator[Array]:
+def _decoded_apart(paths: Sequence[Path]) -> Iterator[tuple[Path, Sequence[Array]]]:
     """A damaged stream can make a native codec abort its process, which must not be the batch's."""
-    if not paths:
-        return
-    package_parent = Path(__file__).resolve().parents[__name__.count(".")]
-    command = [sys.executable, "-m", __name__]
+    count = min(os.cpu_count() or 1, MAX_DECODERS, max(len(paths) // FILES_PER_DECODER, 1))
+    numbered = list(enumerate(path.absolute() for path in paths))
     with tempfile.TemporaryDirectory() as folder:
-        request = pickle.dumps((folder, [path.absolute() for path in paths]))
-        subprocess.run(command, input=request, cwd=package_parent, capture_output=True, check=False)
+
+        def decode(first: int) -> None:
+            request, package_parent = (folder, numbered[first::count]), Path(__file__).parents[__name__.count(".")]
+            command = [sys.executable, "-m", __name__]
+            subprocess.run(command, input=pickle.dumps(request), cwd=package_parent, capture_output=True, check=False)
+
+        with ThreadPoolExecutor(count) as waiters:
+            list(waiters.map(decode, range(count)))
         for number, path in enumerate(paths):
             if (message := Path(folder, f"{number}.txt")).exists():
                 raise ScanError(message.read_text(encoding="utf-8"))
             if not (frames := Path(folder, f"{number}.npy")).exists():
                 raise ScanError(f"the compressed pixels of {quoted(path)} are damaged: they crash the decoder")
-            yield np.load(frames)
+            yield path, np.load(frames)
 
 
 def _decode_for_the_parent() -> None:
-    folder, paths = pickle.load(sys.stdin.buffer)
-    for number, path in enumerate(paths):
+    folder, numbered = pickle.load(sys.stdin.buffer)
+    for number, path in numbered:
         try:
             np.save(Path(folder, f"{number}.npy"), np.asarray(_decoded(path, only_plain=False)))
         except ScanError as error:

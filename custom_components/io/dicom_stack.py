@@ -1,6 +1,8 @@
 """Frames to a volume. Only their positions decide order and spacing; other tags often mislead."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -62,19 +64,28 @@ def read_stack(groups: Sequence[Sequence[Frame]]) -> tuple[Array, Array]:
     affine[:3] = np.column_stack([*first.steps_lps_mm, travel / (count - 1), positions[0]])
     require_within_limits((*first.shape, count), affine)
 
-    pixels = read_pixels(list(dict.fromkeys(frame.path for group in groups for frame in group)))
-    slices = [_one_of(group, [pixels[frame.path][frame.index] for frame in group]) for group in groups]
-    return np.stack(slices if even else _evenly_spaced(slices, depth, count)).T, affine
+    slices = _read_slices(groups)
+    return (slices if even else _evenly_spaced(slices, depth, count)).T, affine
 
 
-def _one_of(copies: Sequence[Frame], planes: Sequence[Array]) -> Array:
-    for copy, plane in zip(copies[1:], planes[1:], strict=True):
-        if not np.array_equal(plane, planes[0]):
-            raise ScanError(
-                f"{quoted(copies[0].path)} and {quoted(copy.path)} show different pixels at one position; "
-                "the series holds more than one acquisition"
-            )
-    return planes[0]
+def _read_slices(groups: Sequence[Sequence[Frame]]) -> Array:
+    """HU ``[slice, row, column]``. Each file goes straight to its place, so memory holds the volume once."""
+    slices = np.empty((len(groups), *groups[0][0].shape[::-1]), dtype=np.int16)
+    places: dict[Path, list[tuple[int, Frame]]] = defaultdict(list)
+    for place, group in enumerate(groups):
+        for frame in group:
+            places[frame.path].append((place, frame))
+    filled: dict[int, Frame] = {}
+    for path, planes in read_pixels(list(places)):
+        for place, frame in places[path]:
+            if (first := filled.setdefault(place, frame)) is frame:
+                slices[place] = planes[frame.index]
+            elif not np.array_equal(slices[place], planes[frame.index]):
+                raise ScanError(
+                    f"{quoted(first.path)} and {quoted(path)} show different pixels at one position; "
+                    "the series holds more than one acquisition"
+                )
+    return slices
 
 
 def _finest_gap_mm(groups: Sequence[Sequence[Frame]], gaps: Array) -> float:
@@ -92,10 +103,10 @@ def _finest_gap_mm(groups: Sequence[Sequence[Frame]], gaps: Array) -> float:
     return float(usual.min())
 
 
-def _evenly_spaced(slices: Sequence[Array], depth: Array, count: int) -> list[Array]:
-    even = []
-    for index in np.interp(np.linspace(0, depth[-1], count), depth, np.arange(len(depth))):
+def _evenly_spaced(slices: Array, depth: Array, count: int) -> Array:
+    even = np.empty((count, *slices.shape[1:]), dtype=np.int16)
+    for place, index in enumerate(np.interp(np.linspace(0, depth[-1], count), depth, np.arange(len(depth)))):
         below = min(int(index), len(slices) - 2)
         share = index - below
-        even.append(np.rint((1 - share) * slices[below] + share * slices[below + 1]).astype(np.int16))
+        even[place] = np.rint((1 - share) * slices[below] + share * slices[below + 1])
     return even

@@ -22,11 +22,21 @@ def written_whole(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def as_path(name: object) -> Path:
+    """A path from a config. MONAI's command line turns a name such as 2024 into a number."""
+    return Path(str(name)).expanduser()
+
+
+def earlier_name(path: Path) -> Path:
+    """The first free ``NAME.earlier-N.EXT`` beside ``path``."""
+    names = (path.with_stem(f"{path.stem}.earlier-{n}") for n in itertools.count(1))
+    return next(name for name in names if not name.exists())
+
+
 def rename_earlier(path: Path) -> None:
-    """Keep an existing file as ``NAME.earlier-N.EXT``: in its own folder, where its relative paths still hold."""
+    """Keep an existing list in its own folder, where its relative paths still hold."""
     if path.exists():
-        names = (path.with_stem(f"{path.stem}.earlier-{n}") for n in itertools.count(1))
-        logger.info("Kept the earlier list as %s", path.rename(next(name for name in names if not name.exists())))
+        logger.info("Kept the earlier list as %s", path.rename(earlier_name(path)))
 
 
 def set_aside(folder: Path, names: Iterable[str]) -> None:

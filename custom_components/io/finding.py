@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,37 +12,12 @@ import numpy as np
 from tqdm import tqdm
 
 from ..errors import ScanError
-from .choosing import choose_series
-from .dicom_headers import DicomFile, read_header
-from .scan import MAX_FILES, Scan
-from .sources import Coverage, PathLike, ScanSource
+from .dicom_headers import DicomFile, packed, read_header
+from .scan import MAX_FILES
+from .sources import Coverage, Listing, PathLike, ScanSource
 from .volume_files import detached_data, volume_id
 
 LUNA16_MASKS = "seg-lungs-LUNA16"  # a folder of its download, whose files have the ids of the scans
-
-
-def read_scan(path: PathLike, seriesuid: str | None = None) -> Scan:
-    """Read a DICOM folder or a NIfTI, MetaImage or NRRD file, or raise a ScanError that names the cause.
-
-    Of several reconstructions of one acquisition the thinnest axial one is read. ``seriesuid`` chooses.
-    """
-    return find_one_scan(path, seriesuid).read()
-
-
-def find_one_scan(path: PathLike, seriesuid: str | None = None) -> ScanSource:
-    sources = find_scans([path])
-    if seriesuid is not None and Path(path).is_dir():
-        sources = [source for source in sources if source.seriesuid == seriesuid]
-        if not sources:
-            raise ScanError(f"it holds no scan with the id {seriesuid}", path)
-    scans = [source for source in choose_series(sources, break_ties=False) if not source.skipped] or sources[:1]
-    if len(scans) > 1:
-        if faults := [source.fault for source in scans if source.fault]:
-            raise ScanError(faults[0], path)
-        whose = "different patients' series" if len({scan.facts.patient for scan in scans}) > 1 else "scans"
-        named = ", ".join(source.seriesuid for source in scans[:5])
-        raise ScanError(f"it holds {len(scans)} {whose} ({named}); choose one by its id", path)
-    return scans[0]
 
 
 @dataclass
@@ -50,7 +26,9 @@ class _Series:
 
     first: DicomFile
     files: list[str] = field(default_factory=list)
-    centers: list[tuple[float, ...]] = field(default_factory=list)
+    modified_ns: list[int] = field(default_factory=list)
+    frames: "array[float]" = field(default_factory=lambda: array("d"))  # packed rows, end to end
+    centers: "array[float]" = field(default_factory=lambda: array("d"))
     planes: Counter[tuple[float, ...]] = field(default_factory=Counter)  # normal and width
     thickness_mm: float = 0.0
     acquired_s: float | None = None
@@ -60,15 +38,17 @@ class _Series:
         if file.unusable:
             return
         self.files.append(str(file.path))
+        self.modified_ns.append(file.path.stat().st_mtime_ns)
         self.fault = self.fault or file.fault
         if file.series.patient != self.first.series.patient:
             self.fault = "files of different patients share its SeriesInstanceUID"
-        if max(len(self.files), len(self.centers)) > MAX_FILES:
+        if max(len(self.files), len(self.centers) // 3) > MAX_FILES:
             self.fault = f"it has over {MAX_FILES:,} images, which is the limit for a series"
         if file.acquired_s is not None:
             self.acquired_s = min(file.acquired_s, np.inf if self.acquired_s is None else self.acquired_s)
         for frame in file.frames:
-            self.centers.append(tuple(frame.center_lps_mm.tolist()))
+            self.frames.extend(packed(frame, len(self.files) - 1))
+            self.centers.extend(frame.center_lps_mm.tolist())
             self.thickness_mm = max(self.thickness_mm, frame.thickness_mm)
         if frames := file.frames:
             width = float(np.linalg.norm(frames[0].steps_lps_mm[0]) * frames[0].shape[0])
@@ -82,15 +62,18 @@ class _Series:
             return replace(source, skipped=self.first.unusable)
         if self.fault:
             return replace(source, fault=self.fault)
-        if len(self.centers) < 2:
+        if len(centers := np.reshape(self.centers, (-1, 3))) < 2:
             return replace(source, skipped="a single slice is not a volume")
-        ((*normal, width), _), centers = self.planes.most_common(1)[0], np.array(self.centers)
+        (*normal, width), _ = self.planes.most_common(1)[0]
         gaps = np.diff(np.unique((centers @ normal).round(1)))
         spacing = float(np.mean(gaps[gaps < 1.5 * np.median(gaps)])) if len(gaps) else 0.0
         axial, reach = abs(normal[2]) > 0.8, 0 if abs(normal[2]) > 0.8 else width / 2
         z_mm = float(centers[:, 2].min() - reach), float(centers[:, 2].max() + reach)
         thickness = max(self.thickness_mm, spacing)
-        return replace(source, coverage=Coverage(axial, spacing, thickness, z_mm, width, self.acquired_s))
+        listing = Listing(np.frombuffer(self.frames).reshape(len(centers), -1), np.array(self.modified_ns))
+        return replace(
+            source, coverage=Coverage(axial, spacing, thickness, z_mm, width, self.acquired_s), listing=listing
+        )
 
 
 def find_scans(inputs: Iterable[PathLike]) -> list[ScanSource]:

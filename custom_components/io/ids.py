@@ -68,12 +68,14 @@ class ScanIndex:
     def meant_by(self, name: str, cites_series: bool) -> list[ScanSource]:
         """The series that a slice number given under ``name`` may count in.
 
-        A series' own id means that one. A patient's or a folder's may mean any reconstruction of its scan.
+        A series' own id means that one. A patient's or a folder's may mean any reconstruction of its scan;
+        one that ``--series`` passed over counts only where a series is cited.
         """
         if (scan := self.find(name)) is None:
             return []
         alone = loose(name) == loose(scan.seriesuid) and not cites_series
-        return [scan] if alone else self._exams[scan.stand_in or scan.seriesuid]
+        exam = self._exams[scan.stand_in or scan.seriesuid]
+        return [scan] if alone else [one for one in exam if cites_series or not one.unwanted]
 
 
 def match_ids(ids: Iterable[str], scans: Sequence[ScanSource]) -> dict[str, ScanSource]:

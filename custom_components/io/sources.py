@@ -4,8 +4,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import ScanError
-from .dicom_headers import Frame, SeriesFacts, read_header
+from ..errors import ScanError, quoted
+from ..geometry import Array
+from .dicom_headers import Frame, SeriesFacts, unpacked
 from .dicom_stack import frames_by_position, read_stack
 from .scan import Scan, checked_scan, whole_hu
 from .volume_files import detached_data, read_volume
@@ -25,6 +26,14 @@ class Coverage:
     acquired_s: float | None
 
 
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """A series' geometry as it was found, so that its headers are parsed for it only once."""
+
+    frames: Array  # packed rows
+    modified_ns: Array  # of each file
+
+
 @dataclass(frozen=True)
 class ScanSource:
     """A volume file or a DICOM series, found but not yet read."""
@@ -34,7 +43,9 @@ class ScanSource:
     dicom_files: tuple[str, ...] = field(default=(), repr=False)
     facts: SeriesFacts = field(default_factory=SeriesFacts)
     coverage: Coverage | None = None
+    listing: Listing | None = field(default=None, repr=False, compare=False)
     skipped: str = ""  # why it is not searched
+    unwanted: bool = False  # whether that is because the user named other series
     stand_in: str = ""  # the reconstruction that is searched in its place
     fault: str = ""  # why it is already known to be unreadable
     note: str = ""  # what its user should know of how it was chosen
@@ -54,9 +65,13 @@ class ScanSource:
             raise ScanError(cause, self.path) from error
 
     def frames(self) -> list[list[Frame]]:
-        """A DICOM series' images in order of position, copies together. Reads headers only."""
-        headers = (read_header(Path(name)) for name in self.dicom_files)
-        return frames_by_position([frame for header in headers if header for frame in header.frames])
+        """A DICOM series' images in order of position, copies together."""
+        assert self.listing is not None
+        paths = self.files()
+        for path, modified_ns in zip(paths, self.listing.modified_ns, strict=True):
+            if not path.exists() or path.stat().st_mtime_ns != modified_ns:
+                raise ScanError(f"{quoted(path)} has changed since its header was read; try again")
+        return frames_by_position([unpacked(row, paths) for row in self.listing.frames])
 
     def files(self) -> list[Path]:
         return list(map(Path, self.dicom_files)) or [self.path, *detached_data(self.path)]

@@ -17,17 +17,20 @@ PUBLISHED = ("detections.csv", "findings.csv", "scans.csv", "report.html", "froc
 
 
 class Batch:
-    """Works in ``folder/.unfinished``. Iterating reads the results back, one at a time, in order."""
+    """Works in ``folder/.unfinished``. Iterating reads the results at ``places`` back, one at a time."""
 
     def __init__(self, folder: Path, settings: str) -> None:
         self.folder, self._settings, self._work = folder, settings, folder / ".unfinished"
-        self._order: list[Path] = []
-        self._work.mkdir(parents=True, exist_ok=True)
+        self.places: list[Path] = []
         self._lock = FileLock(self._work / "lock")
+
+    def claim(self) -> None:
+        """Of several processes that share a batch, one claims it and publishes it."""
+        self._work.mkdir(parents=True, exist_ok=True)
         try:
             self._lock.acquire(blocking=False)
         except Timeout as error:
-            raise InputError(f"Another run is writing to {folder}") from error
+            raise InputError(f"Another run is writing to {self.folder}") from error
 
     def place(self, *identity: object) -> Path:
         """The folder for one scan's files. Other settings, files or labels give another."""
@@ -40,16 +43,16 @@ class Batch:
     def add(self, place: Path, result: ScanResult) -> None:
         with written_whole(place / "result.json") as draft:
             draft.write_text(json.dumps(asdict(result)))
-        self._order.append(place)
+        self.places.append(place)
 
     def __iter__(self) -> Iterator[ScanResult]:
-        return map(_read, self._order)
+        return map(_read, self.places)
 
     def staging(self) -> Path:
         """An empty folder but for each scan's own files, for the caller to add the batch's to."""
         shutil.rmtree(staged := self._work / "staged", ignore_errors=True)
         staged.mkdir()
-        for place in self._order:
+        for place in self.places:
             shutil.copytree(place, staged, ignore=shutil.ignore_patterns("result.json"), dirs_exist_ok=True)
         return staged
 

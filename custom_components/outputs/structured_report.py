@@ -1,12 +1,12 @@
 """DICOM SR (TID 1500): one measurement group for each finding. The one output that names the patient."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .. import __version__
 from ..io.dicom_headers import Frame, nearest_frame, open_dicom
 from ..io.files import written_whole
 from .results import Finding
@@ -91,7 +91,7 @@ def _group(number: int, finding: Finding, frame: Frame, image: Any) -> Any:
         referenced_region=region,
         finding_type=sr.CodedConcept("27925004", "SCT", "Nodule"),
         finding_sites=[sr.FindingSite(sr.CodedConcept("39607008", "SCT", "Lung"))],
-        algorithm_id=sr.AlgorithmIdentification(ALGORITHM, version(ALGORITHM)),
+        algorithm_id=sr.AlgorithmIdentification(ALGORITHM, __version__),
         measurements=[
             sr.Measurement(
                 codes.SCT.Diameter, round(finding.diameter_mm, 2), codes.UCUM.Millimeter, referenced_images=seen_on

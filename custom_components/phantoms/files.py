@@ -4,7 +4,8 @@ from pathlib import Path
 
 import nibabel
 import numpy as np
-from pydicom import Dataset, FileMetaDataset, uid
+from pydicom import uid
+from pydicom.dataset import Dataset, FileMetaDataset
 
 from ..geometry import Nodules, lps_from_indices, spacing_mm
 from ..geometry.frames import LPS_FROM_RAS

@@ -41,9 +41,16 @@ class ImagePyramid:
             raise InputError(f"The image pyramid needs {len(self.anchors.strides)} spacings, one for each level")
 
     def cut(
-        self, scan: Scan, center_lps_mm: Array, level: int, zoom: Array | float = 1.0, angle: float = 0.0
+        self,
+        scan: Scan,
+        center_lps_mm: Array,
+        level: int,
+        zoom: Array | float = 1.0,
+        angle: float = 0.0,
+        device: torch.device | str = "cpu",
     ) -> tuple[Tensor, Array]:
-        return cut_grid(scan.hu, scan.affine, center_lps_mm, (self.size,) * 3, self.spacings_mm[level] / zoom, angle)
+        step_mm = self.spacings_mm[level] / zoom
+        return cut_grid(scan.hu, scan.affine, center_lps_mm, (self.size,) * 3, step_mm, angle, device)
 
     def level_for(self, diameter_mm: float) -> int:
         """The level whose anchor is nearest in size."""

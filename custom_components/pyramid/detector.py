@@ -12,6 +12,7 @@ from torch import nn
 
 from ..detection import Detector
 from ..detection.detector import Proposals
+from ..detection.runtimes import device_of
 from ..errors import InputError
 from ..geometry import Nodules
 from ..io import Scan
@@ -19,7 +20,7 @@ from ..metrics.hits import MAX_MARKS
 from ..transforms.lungs import Lungs
 from .cubes import ImagePyramid
 
-CUBES_AT_ONCE = 4
+CUBES_AT_ONCE = {"cpu": 4, "gpu": 100}
 MIRRORS: tuple[list[int], ...] = ([], [2, 3, 4], [2, 4], [3], [2], [3, 4], [4], [2, 3])
 SCORE_RANGE = (1e-12, 1 - 1e-12)  # keeps logits finite
 
@@ -60,16 +61,19 @@ class TwoStageDetector(Detector):
         return proposals
 
     def _rescored(self, reducer: nn.Module, scan: Scan, proposals: Proposals) -> Proposals:
-        logits = []
+        logits, device = [], device_of(reducer)
+        at_once = CUBES_AT_ONCE["cpu" if device.type == "cpu" else "gpu"]
         with eval_mode(reducer):
             example = [torch.zeros(1, 1, *[self.pyramid.size] * 3)]
             forward = self.runtime.prepare(reducer, example, any_size=False)
-            for start in range(0, len(proposals.level), CUBES_AT_ONCE):
-                some = proposals[start : start + CUBES_AT_ONCE]
+            for start in range(0, len(proposals.level), at_once):
+                some = proposals[start : start + at_once]
                 places = zip(some.nodules.center_lps_mm, some.level, strict=True)
-                cubes = torch.stack([self.pyramid.cut(scan, center, level)[0] for center, level in places])
+                cubes = torch.stack(
+                    [self.pyramid.cut(scan, center, level, device=device)[0] for center, level in places]
+                )
                 images = self.window(cubes)[:, None]
-                views = [forward(images.flip(axes)).double().numpy() for axes in MIRRORS[: self.views]]
+                views = [forward(images.flip(axes)).cpu().double().numpy() for axes in MIRRORS[: self.views]]
                 logits.append(np.mean(views, axis=0))
         before = logit(np.clip(proposals.nodules.score, *SCORE_RANGE))
         score = expit(self.carry_over * before + (1 - self.carry_over) * np.concatenate(logits))

@@ -59,7 +59,7 @@ class FeaturePyramid(nn.Module):
 
 
 class ProposalNetwork(nn.Module):
-    """One anchor at every cell of every map: ``(B, N, 5)``, the finest level first."""
+    """One anchor at every cell of every map: ``(B, 5, N)``, the finest level first."""
 
     def __init__(self, pyramid: FeaturePyramid) -> None:
         super().__init__()
@@ -71,7 +71,7 @@ class ProposalNetwork(nn.Module):
         levels: list[Tensor] = []
         for level, heads in enumerate(self.heads):
             levels.append(heads(maps[level]))
-        return torch.cat(levels, dim=1)
+        return torch.cat(levels, dim=1).transpose(1, 2)
 
 
 class Reducer(nn.Module):

@@ -8,12 +8,14 @@ import torch
 from ignite.engine import Engine, Events
 from monai.engines import Trainer
 from torch import Tensor
-from tqdm import tqdm
 
 from ..detection import load_weights
+from ..detection.detector import Proposals
 from ..engines import Run
 from ..errors import InputError
+from ..ranks import shared_out
 from ..transforms import Window
+from ..transforms.cache import CachedScan
 from .cubes import CubeDataset
 from .detector import TwoStageDetector
 from .networks import TwoStageNetwork
@@ -76,11 +78,11 @@ class StartReducer:
                 if own[name].shape == lent[name].shape:
                     own[name].copy_(lent[name])
 
-        mined = []
-        for entry in tqdm(self.dataset.entries, "Mining proposals", unit="scan", delay=1):
+        def mine(entry: CachedScan) -> Proposals:
             scan, lungs = entry.open()
-            mined.append(self.miner.reduce(scan, self.miner.propose(scan, lungs), stop=self.number))
-        self.dataset.proposals = mined
+            return self.miner.reduce(scan, self.miner.propose(scan, lungs), stop=self.number)
+
+        self.dataset.proposals = mined = shared_out(mine, self.dataset.entries, "Mining proposals")
         reducer.get_buffer("trained").fill_(True)
         logger.info("Mined %d proposals from %d training scans.", sum(len(some.level) for some in mined), len(mined))
 

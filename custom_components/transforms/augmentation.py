@@ -110,7 +110,9 @@ class RandScannerd(Randomizable):
             sigma, amount = 0.8, -self.R.uniform(0, self.sharpen)
             if self.R.rand() < 0.35:
                 sigma, amount = self.R.uniform(0.1, max(self.plane_blur, 0.1)), 1.0
-            blurred = gaussian_matrix(hu.shape[1], sigma) @ (gaussian_matrix(hu.shape[0], sigma) @ hu.flatten(1)).view_as(hu)
+            blurred = gaussian_matrix(hu.shape[1], sigma) @ (
+                gaussian_matrix(hu.shape[0], sigma) @ hu.flatten(1)
+            ).view_as(hu)
             hu = hu.lerp(blurred, amount)
         if self.R.rand() < self.share / 2:
             hu = hu @ gaussian_matrix(hu.shape[2], self.R.uniform(0.1, max(self.slice_blur, 0.1))).T

@@ -11,11 +11,10 @@ import numpy as np
 from ..errors import InputError
 from ..geometry import Array, Nodules, grid_affine, indices_from_lps, spacing_mm
 from ..geometry.frames import inside_volume
-from ..io import Scan, read_scan
+from ..io import Scan
 from ..io.datalists import item_nodules
-from ..io.files import written_whole
-from ..io.finding import files_of
-from ..io.sources import file_stamps
+from ..io.files import as_path, written_whole
+from ..io.locating import Locator
 from .lungs import FindLungs, Lungs
 
 FORMAT = 1  # part of every key: raise it when reading or lung finding gives other results
@@ -65,13 +64,13 @@ class ScanCache:
     cache_dir: str | Path
     find_lungs: FindLungs
 
-    def entry(self, item: Mapping[str, Any]) -> CachedScan:
-        """The entry for a data list's item, written now if it is not there."""
-        path, nodules = Path(item["image"]).resolve(), item_nodules(item, "box")
-        key = (FORMAT, self.find_lungs, item.get("seriesuid"), nodules.boxes().tolist(), file_stamps(files_of(path)))
-        entry = CachedScan(Path(self.cache_dir).expanduser() / hashlib.sha256(repr(key).encode()).hexdigest()[:32])
+    def entry(self, item: Mapping[str, Any], locator: Locator | None = None) -> CachedScan:
+        """The entry for a data list's item, written now if it is not there. One ``locator`` serves many items."""
+        path, nodules, locator = Path(item["image"]).resolve(), item_nodules(item, "box"), locator or Locator()
+        key = (FORMAT, self.find_lungs, item.get("seriesuid"), nodules.boxes().tolist(), locator.stamp(path))
+        entry = CachedScan(as_path(self.cache_dir) / hashlib.sha256(repr(key).encode()).hexdigest()[:32])
         if not entry.exists():
-            scan = read_scan(path, item.get("seriesuid"))
+            scan = locator.find(path, item.get("seriesuid")).read()
             require_inside(nodules, scan, path)
             lungs = self.find_lungs(scan)
             entry.write(_cropped(scan, lungs.searched_bounds(scan), nodules), lungs)

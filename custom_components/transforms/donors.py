@@ -13,6 +13,7 @@ from ..geometry import Array, grid_affine, indices_from_lps, spacing_mm
 from ..io import read_scan
 from ..io.annotations import POSITION_COLUMNS
 from ..io.datalists import Item, item_id
+from ..io.files import as_path
 from ..io.scan import turned_to_lps
 from ..io.tables import read_table
 from ..io.volume_files import read_volume
@@ -58,7 +59,7 @@ def read_donors(table: str | Path, held_out: Sequence[Item] = (), split: str = "
     Paths start from the table's folder. Rows whose optional ``split`` is another are left out,
     and so are the nodules of the ``held_out`` items' scans and patients.
     """
-    path = Path(table).expanduser()
+    path = as_path(table)
     rows = read_table(path, ["image", "mask", "seriesuid", *POSITION_COLUMNS, "diameter_mm"])
     usable = ~np.isin(rows.texts("seriesuid"), [item_id(item) for item in held_out])
     if rows.has("patient"):

@@ -74,7 +74,10 @@ class RandGraftd(Randomizable):
             low, share = self._shaped(host, donor, diameter, center, leanings[fit[0]], item.get("slice_mm", 0.0))
             covered = hu[tuple(map(slice, low, low + share.shape))]
             added = share * (TISSUE_HU - covered).clamp(min=0)
-            if values_at(added.numpy(), center - low + AROUND * diameter / 4 / host.spacing).mean() * diameter < min_hu_mm:
+            if (
+                values_at(added.numpy(), center - low + AROUND * diameter / 4 / host.spacing).mean() * diameter
+                < min_hu_mm
+            ):
                 return Nodules.of()
             covered += added
             return Nodules.of(lps_from_indices(affine, center), diameter)

@@ -46,6 +46,6 @@ class Window:
     lower_hu: float
     upper_hu: float
 
-    def __call__(self, hu: torch.Tensor) -> torch.Tensor:
+    def __call__(self, hu: torch.Tensor, in_place: bool = False) -> torch.Tensor:
         middle, half = (self.upper_hu + self.lower_hu) / 2, (self.upper_hu - self.lower_hu) / 2
-        return (hu - middle).div_(half).clamp_(-1, 1)
+        return (hu.sub_(middle) if in_place else hu - middle).div_(half).clamp_(-1, 1)

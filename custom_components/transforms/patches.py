@@ -6,16 +6,18 @@ coordinates, so a transform that moves voxels has only the affine to keep true. 
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from ignite.engine import Engine, Events
 from monai.transforms import Compose, Randomizable
-from tqdm import tqdm
 
 from ..geometry import Array, Nodules, spacing_mm
 from ..io.datalists import Item, item_nodules
+from ..io.locating import Locator
+from ..ranks import shared_out
 from .cache import ScanCache
 from .images import as_image
 from .resampling import cut_grid
@@ -45,7 +47,7 @@ class PatchDataset(torch.utils.data.Dataset[Item]):
 
     def __init__(self, data: Sequence[Item], cache: ScanCache, transform: Compose) -> None:
         self.data, self.transform = data, transform
-        self.entries = [cache.entry(item) for item in tqdm(data, "Caching scans", unit="scan", delay=1)]
+        self.entries = shared_out(partial(cache.entry, locator=Locator()), data, "Caching scans")
 
     def __len__(self) -> int:
         return len(self.data)

@@ -11,6 +11,9 @@ from torch.nn import functional
 from ..geometry import Array, grid_affine, indices_from_lps, spacing_mm
 
 SLICES_AT_ONCE = 32  # bounds the float32 copy of the source
+BAND = 80  # a longer axis is resampled this many outputs at a time, which skips most of its matrix's zeros
+
+Bands = list[tuple[slice, torch.Tensor]]
 
 
 def cut_grid(
@@ -20,33 +23,47 @@ def cut_grid(
     shape: Sequence[int],
     step_mm: ArrayLike,
     angle: float = 0.0,
+    device: torch.device | str = "cpu",
 ) -> tuple[torch.Tensor, Array]:
     """Sample a grid of ``shape`` along the source's axes, turned by ``angle`` radians about the third.
 
-    Returns float32 values and the grid's affine. Only the source voxels that the grid covers are
-    read, so ``values`` may be a memory map. Beyond the source its outermost voxels repeat.
+    Returns float32 values on ``device``, and the grid's affine. Only the source voxels that the grid covers
+    are read, so ``values`` may be a memory map. Beyond the source its outermost voxels repeat.
     """
     if angle:
-        return _cut_turned(values, affine, center_lps_mm, shape, step_mm, angle)
+        return _cut_turned(values, affine, center_lps_mm, shape, step_mm, angle, device)
     step = np.asarray(step_mm) / spacing_mm(affine)
     first = indices_from_lps(affine, center_lps_mm) - step * (np.array(shape) - 1) / 2
-    (along_x, xs), (along_y, ys), (along_z, zs) = map(_weights, first, step, shape, values.shape)
+    (along_x, xs), (along_y, ys), (along_z, zs) = map(_weights, first, step, shape, values.shape, [device] * 3)
     block = values[xs, ys, zs].T
-    planes = torch.empty(len(block), shape[0], shape[1])
+    planes = torch.empty(len(block), shape[0], shape[1], device=device)
     for start in range(0, len(block), SLICES_AT_ONCE):
         chosen = slice(start, start + SLICES_AT_ONCE)
-        slab = torch.from_numpy(np.array(block[chosen], dtype=np.float32, order="C"))
-        planes[chosen] = (slab @ along_x.T).mT @ along_y.T
-    return (planes.flatten(1).T @ along_z.T).reshape(*shape), affine @ grid_affine(first, step)
+        slab = torch.from_numpy(np.array(block[chosen], order="C")).to(device).float()
+        planes[chosen] = _resampled(_resampled(slab, along_x).mT, along_y)
+    return _resampled(planes.flatten(1).T, along_z).reshape(*shape), affine @ grid_affine(first, step)
 
 
-def _weights(first: float, step: float, count: int, length: int) -> tuple[torch.Tensor, slice]:
-    """Linear interpolation along one axis as a matrix, widened when shrinking so that noise cannot alias."""
-    wanted = np.clip(first + step * np.arange(count), 0, length - 1)
-    reach = max(step, 1.0)
-    used = slice(max(math.ceil(wanted[0] - reach), 0), min(math.floor(wanted[-1] + reach) + 1, length))
-    weights = np.maximum(1 - np.abs(wanted[:, None] - np.arange(used.start, used.stop)) / reach, 0)
-    return torch.from_numpy((weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)), used
+def _weights(first: float, step: float, count: int, length: int, device: torch.device | str) -> tuple[Bands, slice]:
+    """Linear interpolation along one axis as matrices, widened when shrinking so that noise cannot alias."""
+    wanted, reach = np.clip(first + step * np.arange(count), 0, length - 1), max(step, 1.0)
+
+    def reached(places: Array) -> slice:
+        return slice(max(math.ceil(places[0] - reach), 0), min(math.floor(places[-1] + reach) + 1, length))
+
+    used, bands = reached(wanted), []
+    for start in range(0, count, BAND):
+        own = reached(places := wanted[start : start + BAND])
+        weights = np.maximum(1 - np.abs(places[:, None] - np.arange(own.start, own.stop)) / reach, 0)
+        matrix = torch.from_numpy((weights / weights.sum(axis=1, keepdims=True)).astype(np.float32))
+        bands.append((slice(own.start - used.start, own.stop - used.start), matrix.to(device).T))
+    return bands, used
+
+
+def _resampled(values: torch.Tensor, bands: Bands) -> torch.Tensor:
+    """Along the last axis."""
+    parts = [values[..., read] @ matrix for read, matrix in bands]
+    return torch.cat(parts, dim=-1) if len(parts) > 1 else parts[0]
 
 
 def _cut_turned(
@@ -56,17 +73,18 @@ def _cut_turned(
     shape: Sequence[int],
     step_mm: ArrayLike,
     angle: float,
+    device: torch.device | str,
 ) -> tuple[torch.Tensor, Array]:
     cos, sin = math.cos(angle), math.sin(angle)
     side = math.ceil(max(shape[:2]) * (abs(cos) + abs(sin))) + 2
-    wide, wide_affine = cut_grid(values, affine, center_lps_mm, (side, side, shape[2]), step_mm)
+    wide, wide_affine = cut_grid(values, affine, center_lps_mm, (side, side, shape[2]), step_mm, device=device)
 
     turn = np.eye(4)
     turn[:2, :2] = [[cos, -sin], [sin, cos]]
     centred = turn @ grid_affine(-(np.array(shape) - 1) / 2, 1)
     offsets = np.moveaxis(np.indices(shape[:2]), 0, -1) @ centred[:2, :2].T + centred[:2, 3]
     # grid_sample wants the last axis first. Its 2D form, with slices as channels, is the fast one.
-    grid = torch.from_numpy(offsets[None, ..., ::-1] * 2 / (side - 1)).float()
+    grid = torch.from_numpy(offsets[None, ..., ::-1] * 2 / (side - 1)).float().to(device)
     turned = functional.grid_sample(wide.permute(2, 0, 1)[None], grid, "bicubic", "border", align_corners=True)
     to_wide = grid_affine((np.array(wide.shape) - 1) / 2, 1) @ centred
     return turned[0].permute(1, 2, 0).contiguous(), wide_affine @ to_wide

@@ -38,7 +38,7 @@ def nlst_cases(path: Path, scans: Sequence[ScanSource]) -> Iterator[Case]:
     table = read_table(path, ["pid", "study_yr", "sct_ab_desc", "sct_epi_loc", "sct_slice_num"])
     exams, mentions = defaultdict(list), defaultdict(list)
     for scan in scans:
-        if scan.fault or (scan.coverage and scan.coverage.axial and (scan.stand_in or not scan.skipped)):
+        if scan.fault or (scan.coverage and scan.coverage.axial and not scan.unwanted):
             exams[loose(scan.facts.patient), scan.facts.study_date[:4]].append(scan)
     columns = [table.optional_numbers(name) for name in ("sct_ab_desc", "sct_epi_loc", "sct_slice_num")]
     sizes, years = _optional(table, "sct_long_dia"), table.numbers("study_yr")

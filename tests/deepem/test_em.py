@@ -124,7 +124,7 @@ def test_negatives_come_only_from_far_from_the_reported_slices(fields, no_negati
     for seed in range(6):
         patch = dataset[Draw(0, seed, WEAK)]
         prediction = torch.zeros(1, 12**3 * 3, 5, requires_grad=True)
-        loss(prediction, collate_patches([patch]).truths).mean().backward()
+        loss(prediction.mT, collate_patches([patch]).truths).mean().backward()
         cubes = loss.anchors.cubes((48,) * 3, np.arange(12**3 * 3))
         z = lps_from_indices(patch["image"].affine.numpy(), cubes[:, :3])[:, 2]
         unknown = np.any([(z >= low) & (z <= high) for low, high in no_negatives], axis=0)

@@ -14,5 +14,5 @@ def test_the_position_channels_hold_each_cells_place_in_the_lung_box():
     network, seen = Res18().eval(), []
     network.decoder4.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][0, -3:]))
     placement = torch.tensor([[[0.01, 0, 0, -0.5], [0, 0, -0.02, 0.25], [0, 0.1, 0, 0]]])
-    assert network(torch.zeros(1, 1, 16, 16, 32), placement).shape == (1, 4 * 4 * 8 * 3, 5)
+    assert network(torch.zeros(1, 1, 16, 16, 32), placement).shape == (1, 5, 4 * 4 * 8 * 3)
     torch.testing.assert_close(seen[0][:, 1, 2, 7], placement[0] @ torch.tensor([5.5, 9.5, 29.5, 1]))

@@ -67,7 +67,7 @@ def gradient(truth, hot):
     prediction = torch.zeros(1, len(every_anchor(RES18)), 5)
     prediction[0, :, 0] = torch.where(torch.from_numpy(hot), 5.0, -5.0)
     loss = DetectionLoss(RES18, Matcher(), HardestNegatives(4, None), BalancedCrossEntropy())
-    loss(prediction.requires_grad_(), [truth]).mean().backward()
+    loss(prediction.requires_grad_().mT, [truth]).mean().backward()
     return prediction.grad[0, :, 0].numpy()
 
 
@@ -108,12 +108,12 @@ def test_a_patchs_own_loss_is_for_each_of_its_nodules():
     prediction = torch.zeros(3, len(every_anchor(RES18)), 5)
     prediction[..., 0] = -10
     loss = DetectionLoss(RES18, Matcher(), HardestNegatives(), Focal())
-    assert loss(prediction, truths).mean() == pytest.approx(2.5, abs=0.01)
+    assert loss(prediction.mT, truths).mean() == pytest.approx(2.5, abs=0.01)
     assert loss.patch_losses == pytest.approx([2.5, 2.5, 0], abs=0.01)
 
 
 def test_anchors_that_do_not_fit_the_network_are_an_error():
     with pytest.raises(InputError, match="scores 7 anchors"):
         DetectionLoss(RES18, Matcher(), HardestNegatives(), Focal())(
-            torch.zeros(1, 7, 5), [PatchTruth(SHAPE, NONE, NONE)]
+            torch.zeros(1, 5, 7), [PatchTruth(SHAPE, NONE, NONE)]
         )

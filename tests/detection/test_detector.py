@@ -33,7 +33,7 @@ class Centroids(nn.Module):
         mass, *moments = functional.avg_pool3d(torch.cat([bright, bright * indices])[None], 16, 4, 6)[0]
         cells = torch.from_numpy(np.indices(mass.shape)) * 4 + 1.5
         offsets = (torch.stack(moments) / mass.clamp(min=1e-9) - cells) / 10
-        return torch.stack([mass * 500 - 10, *offsets, torch.zeros_like(mass)], dim=-1).reshape(1, -1, 5)
+        return torch.stack([mass * 500 - 10, *offsets, torch.zeros_like(mass)], dim=-1).reshape(len(image), -1, 5).mT
 
 
 @pytest.mark.parametrize("tiling", [Tiling(), Tiling(64**3, halo=16)])

@@ -25,7 +25,7 @@ def test_the_papers_levels_and_their_spacings():
     image = torch.zeros(1, 1, 32, 32, 32)
     assert [features.shape[2] for features in network.eval().proposer.pyramid(image)] == [32, 16, 8, 4]
     assert [features.shape[2] for features in network.reducers[0].pyramid(image)] == [16, 8, 4]
-    assert network(image).shape == (1, pyramid.anchors.level_starts((32,) * 3)[-1], 5)
+    assert network(image).shape == (1, 5, pyramid.anchors.level_starts((32,) * 3)[-1])
     for level, spacing in enumerate([0.5, 0.5, 1.0, 1.0]):
         cube, affine = pyramid.cut(ball_scan(BALL), BALL.center_lps_mm[0], level)
         assert cube.shape == (48, 48, 48)

@@ -1,0 +1,22 @@
+"""Write a self-contained bundle, as a folder and a zip archive, for the Model Zoo and MONAI Label."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..bundle_files import DEFAULT_BUNDLE, bundle_names
+from .arguments import add_model
+
+EXAMPLE = f"nodules export {DEFAULT_BUNDLE} exported --weights runs/own/run-001/model.pt"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("bundle", metavar="NAME", help=" or ".join(bundle_names()))
+    parser.add_argument("out", type=Path, metavar="DIR", help="where to write; an earlier export is set aside")
+    add_model(parser)
+    parser.add_argument("--onnx", action="store_true", help="also write the networks as ONNX, which needs onnx")
+
+
+def run(options: Namespace) -> None:
+    from ..exporting import export_bundle
+
+    export_bundle(options.bundle, options.out, options.weights, options.overlay, options.onnx)

@@ -1,0 +1,54 @@
+"""From a path, and perhaps an id, to the one scan that is meant."""
+
+import hashlib
+from pathlib import Path
+
+from ..errors import ScanError
+from .choosing import choose_series
+from .finding import files_of, find_scans
+from .scan import Scan
+from .sources import PathLike, ScanSource, file_stamps
+
+
+def read_scan(path: PathLike, seriesuid: str | None = None) -> Scan:
+    """Read a DICOM folder or a NIfTI, MetaImage or NRRD file, or raise a ScanError that names the cause.
+
+    Of several reconstructions of one acquisition the thinnest axial one is read. ``seriesuid`` chooses.
+    """
+    return Locator().find(path, seriesuid).read()
+
+
+class Locator:
+    """Serves one pass over a data list. A folder that holds many of its series is gone through only once."""
+
+    def __init__(self) -> None:
+        self._shared: dict[Path, dict[str, list[ScanSource]]] = {}
+        self._stamps: dict[Path, str] = {}
+
+    def find(self, path: PathLike, seriesuid: str | None = None) -> ScanSource:
+        if seriesuid is None or not Path(path).is_dir():
+            sources = find_scans([path])
+        elif not (sources := self._by_id(Path(path)).get(seriesuid, [])):
+            raise ScanError(f"it holds no scan with the id {seriesuid}", path)
+        scans = [source for source in choose_series(sources, break_ties=False) if not source.skipped] or sources[:1]
+        if len(scans) > 1:
+            if faults := [source.fault for source in scans if source.fault]:
+                raise ScanError(faults[0], path)
+            whose = "different patients' series" if len({scan.facts.patient for scan in scans}) > 1 else "scans"
+            named = ", ".join(source.seriesuid for source in scans[:5])
+            raise ScanError(f"it holds {len(scans)} {whose} ({named}); choose one by its id", path)
+        return scans[0]
+
+    def stamp(self, path: Path) -> str:
+        """Changes when any file at ``path`` does. Reads none of them."""
+        if path not in self._stamps:
+            self._stamps[path] = hashlib.sha256(repr(file_stamps(files_of(path))).encode()).hexdigest()
+        return self._stamps[path]
+
+    def _by_id(self, folder: Path) -> dict[str, list[ScanSource]]:
+        if not (by_id := self._shared.get(folder, {})):
+            for source in find_scans([folder]):
+                by_id.setdefault(source.seriesuid, []).append(source)
+            if len(by_id) > 1:
+                self._shared[folder] = by_id
+        return by_id
