@@ -5,20 +5,25 @@ Run by itself, it grafts every `validation` nodule into the `validation` scans, 
 
 import argparse
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from custom_components.geometry import Nodules
 from custom_components.io import Scan, ScanSource, choose_series, find_scans, read_scan
 from custom_components.io.datalists import DataList, Item, item_nodules, labelled_item, write_datalist
 from custom_components.io.scan import whole_hu
+from custom_components.io.tables import read_table
 from custom_components.labels import labelled_items
 from custom_components.phantoms import write_nifti
 from custom_components.transforms import FindLungs, RandGraftd, read_donors
 from custom_components.transforms.donors import Donor
 from custom_components.transforms.images import as_image
+from custom_components.transforms.lungs import Lungs
+
+TABLE = "nodules/nodules.csv"
+TRIES = 20
 
 
 def real_items(data: Path, split: str) -> list[Item]:
@@ -26,24 +31,61 @@ def real_items(data: Path, split: str) -> list[Item]:
     return labelled_items(scans, tables / "annotations.csv", tables / "annotations_excluded.csv")
 
 
-def grafted(host: Item, donors: Sequence[Donor], path: Path, seed: int) -> tuple[Item, Nodules]:
-    """Write ``host`` with the donors in it. Returns its item, which lists its own nodules too, and the grafts."""
-    scan, own, ignore = read_scan(host["image"]), item_nodules(host, "box"), item_nodules(host, "ignore")
+def attached_donors(data: Path, split: str) -> list[Donor]:
+    """Each nodule of the split once, with what is attached to it, in the table's order."""
+    return [donor for donor in read_donors(data / TABLE, split=split) if donor.form == "attached"]
+
+
+def validation_rows(data: Path) -> list[dict[str, str]]:
+    """The table's `validation` nodules. Each has a ``part``: patients go by turns to tuning and reported."""
+    table = read_table(data / TABLE, ["image", "mask", "patient", "split"])
+    rows = [dict(zip(table.header, cells, strict=True)) for _, cells in table.rows]
+    return with_parts([row for row in rows if row["split"] == "validation"])
+
+
+def with_parts(rows: Sequence[Item]) -> list[Item]:
+    turn = {patient: place for place, patient in enumerate(sorted({row["patient"] for row in rows}))}
+    return [{**row, "part": ("tuning", "reported")[turn[row["patient"]] % 2]} for row in rows]
+
+
+@lru_cache(8)
+def opened(image: str, seriesuid: str | None) -> tuple[Scan, Lungs]:
+    return (scan := read_scan(image, seriesuid)), FindLungs()(scan)
+
+
+def grafted(host: Item, donors: Sequence[Donor], path: Path, seed: int) -> Item:
+    """Write ``host`` with every donor in it. Its item lists its own nodules, and then the grafts in order."""
+    (scan, lungs), ignore = opened(host["image"], host["seriesuid"]), item_nodules(host, "ignore")
     image, rng = as_image(torch.from_numpy(scan.hu), scan.affine), np.random.RandomState(seed)
-    item = {"image": image, "nodules": own, "ignore": ignore, "lungs": FindLungs()(scan)}
+    item = {"image": image, "nodules": item_nodules(host, "box"), "ignore": ignore, "lungs": lungs}
     for donor in donors:
-        item = RandGraftd([donor], (1, 1), zoom=(1, 1), faint_share=0, min_hu_mm=-np.inf).set_random_state(state=rng)(item)
+        graft = RandGraftd([donor], (1, 1), zoom=(1, 1), faint_share=0, min_hu_mm=-np.inf).set_random_state(state=rng)
+        item = next(one for one in (graft(item) for _ in range(TRIES)) if len(one["nodules"]) > len(item["nodules"]))
     write_nifti(Scan(whole_hu(item["image"].as_tensor()[0].numpy()), scan.affine), path)
     labelled = labelled_item(ScanSource(path.stem, path), item["nodules"], ignore)
-    return {**labelled, "patient": host.get("patient", host["seriesuid"])}, item["nodules"][len(own) :]
+    return {**labelled, "patient": host.get("patient", host["seriesuid"])}
+
+
+def grafted_training(data: Path, folder: Path, count: int) -> list[Item]:
+    """Every `train` nodule once, dealt at random into ``count`` copies of the `train` scans.
+
+    The scans' own three nodules are among the donors, so in their own places they are ignored.
+    """
+    hosts = [{**host, "box": [], "ignore": host["ignore"] + host["box"]} for host in real_items(data, "train")]
+    donors = attached_donors(data, "train")
+    donors = [donors[at] for at in np.random.default_rng(0).permutation(len(donors))]
+    return [grafted(hosts[n % len(hosts)], donors[n::count], folder / f"train-{n}.nii", n) for n in range(count)]
 
 
 def grafted_validation(data: Path, folder: Path) -> list[Item]:
-    """Each donor comes with what is attached to it, which is the harder of its two forms."""
-    hosts, forms = real_items(data, "validation"), read_donors(data / "nodules/nodules.csv", split="validation")
-    donors = [donor for donor in forms if donor.form == "attached"]
+    """Each item has ``origins``: for each box its patient, and its part, which is "real" for the scan's own."""
+    hosts, donors, rows = real_items(data, "validation"), attached_donors(data, "validation"), validation_rows(data)
     return [
-        grafted(host, donors[number :: len(hosts)], folder / f"grafted-validation-{number}.nii", number)[0]
+        {
+            **grafted(host, donors[number :: len(hosts)], folder / f"grafted-validation-{number}.nii", number),
+            "origins": [[host["seriesuid"], "real"]] * len(host["box"])
+            + [[row["patient"], row["part"]] for row in rows[number :: len(hosts)]],
+        }
         for number, host in enumerate(hosts)
     ]
 

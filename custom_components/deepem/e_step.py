@@ -12,7 +12,7 @@ from ..geometry.lobes import LobeModel
 from ..io import Scan
 from ..transforms.lungs import Lungs
 from ..weak_labels import WeakLabel
-from .likelihoods import SliceLikelihood, choose_map, choose_sampled, posterior
+from .likelihoods import SliceLikelihood, choose_map, choose_sampled, label_belief, log_joint, posterior
 
 # Ours: an anchor may point this far off, and a proposal just outside a slab may suppress one inside.
 SLAB_MARGIN_MM = 8.0
@@ -25,6 +25,7 @@ class Explanation:
     label: WeakLabel
     candidates: Array  # indices into the scan's proposals
     chances: Array
+    belief: float = 1.0  # that the label speaks of any of them
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,9 @@ class EStep:
 
     The detector's ``min_logit`` and ``nms_iou`` are the paper's two filters. ``inference`` is ``map``
     (Eq. 6) or ``sampling`` (Eq. 7), with ``draws`` for each label. ``as_odds`` False is the paper's Eq. 5.
+
+    Some reports are wrong. With ``wrong_odds`` above 0 a label may also speak of none of the proposals: that
+    explanation competes with them as a proposal of those odds would that fitted the label perfectly.
     """
 
     detector: Detector
@@ -50,30 +54,34 @@ class EStep:
     draws: int = 2
     reach_mm: float = 13.0
     as_odds: bool = True
+    wrong_odds: float = 0.0
 
     def __post_init__(self) -> None:
         if self.inference not in ("map", "sampling"):
             raise InputError(f"inference must be map or sampling, not {self.inference!r}")
 
-    def __call__(self, scan: Scan, lungs: Lungs, labels: Sequence[WeakLabel]) -> Expectation:
-        """Computes only slabs round the reported slices."""
+    def __call__(self, scan: Scan, lungs: Lungs, labels: Sequence[WeakLabel], whole: bool = False) -> Expectation:
+        """Computes only slabs round the reported slices, unless the ``whole`` scan's proposals are wanted."""
         heights = np.array([label.z_mm for label in labels])
 
         def in_a_slab(points_lps_mm: Array) -> Array:
             return (np.abs(points_lps_mm[..., 2:] - heights) <= self.reach_mm + SLAB_MARGIN_MM).any(axis=-1)
 
-        return self.explain(self.detector.propose(scan, lungs, in_a_slab).nodules, scan, lungs, labels)
+        return self.explain(
+            self.detector.propose(scan, lungs, None if whole else in_a_slab).nodules, scan, lungs, labels
+        )
 
     def explain(self, proposals: Nodules, scan: Scan, lungs: Lungs, labels: Sequence[WeakLabel]) -> Expectation:
         places, explanations = lungs.places(proposals.center_lps_mm), []
         for label in labels:
             distance = proposals.center_lps_mm[:, 2] - label.z_mm
-            near, chances = np.flatnonzero(np.abs(distance) <= self.reach_mm), np.empty(0)
+            near, chances, belief = np.flatnonzero(np.abs(distance) <= self.reach_mm), np.empty(0), 1.0
             if len(near):
                 by_slice = self.slice_likelihood(distance[near], spacing_mm(scan.affine)[2])
                 by_lobe = self.lobe_model.log_likelihood(places[near], label.lobes if lungs.whole else ())
-                chances = posterior(proposals.score[near], by_slice, by_lobe, self.as_odds)
-            explanations.append(Explanation(label, near, chances))
+                evidence = proposals.score[near], by_slice, by_lobe, self.as_odds
+                chances, belief = posterior(*evidence), label_belief(log_joint(*evidence), self.wrong_odds)
+            explanations.append(Explanation(label, near, chances, belief))
         return Expectation(proposals, places, explanations, lungs.whole)
 
     def weights(self, expectation: Expectation, rng: np.random.Generator) -> Array:
@@ -82,7 +90,7 @@ class EStep:
         for row, one in zip(weights, expectation.explanations, strict=True):
             if len(one.candidates):
                 sampled = self.inference == "sampling"
-                row[one.candidates] = (
+                row[one.candidates] = one.belief * (
                     choose_sampled(one.chances, self.draws, rng) if sampled else choose_map(one.chances)
                 )
         return weights

@@ -74,10 +74,12 @@ class EMDataset(torch.utils.data.Dataset[Item]):
 class EMSampler(torch.utils.data.Sampler[Draw]):
     """An epoch's draws: ``weak_patches`` from the inferred scans, then the supervised sampler's.
 
-    Until there are inferred scans, the weak pass is filled with supervised patches.
+    With ``mixed`` the two passes are shuffled together, so that every batch holds both. Until there are
+    inferred scans, the weak pass is filled with supervised patches.
     """
 
-    def __init__(self, dataset: EMDataset, supervised: PatchSampler, weak_patches: int) -> None:
+    def __init__(self, dataset: EMDataset, supervised: PatchSampler, weak_patches: int, mixed: bool = False) -> None:
+        self.mixed = mixed
         self.supervised, self.weak_patches, self._dataset = supervised, weak_patches, dataset
         if not len(self):
             raise InputError("The data list has no training scans")
@@ -90,10 +92,11 @@ class EMSampler(torch.utils.data.Sampler[Draw]):
         if inferred := self._dataset.inferred:
             nodules = np.array([scan.nodules.score.sum() for scan in inferred])
             scans = rng.choice(len(inferred), self.weak_patches, p=nodules / nodules.sum())
-            yield from (Draw(int(scan), int(rng.integers(2**31)), WEAK) for scan in scans)
+            draws = [Draw(int(scan), int(rng.integers(2**31)), WEAK) for scan in scans]
         else:
-            yield from self.supervised.draws(self.weak_patches, rng)
-        yield from self.supervised
+            draws = list(self.supervised.draws(self.weak_patches, rng))
+        draws += self.supervised
+        return iter([draws[at] for at in rng.permutation(len(draws))] if self.mixed and inferred else draws)
 
 
 class ExpectationMaximisation:
@@ -102,6 +105,9 @@ class ExpectationMaximisation:
     Each epoch takes a fresh ``share`` of the weak scans, and at least ``min_scans``. They are read one at
     a time, and only their boxes stay in memory. The list's first ``keep_cached`` scans stay in the cache;
     the others leave it after their epoch, so the disk does not fill either.
+
+    Reports leave nodules out. With ``doubt_from`` under 1 whole scans are searched, and a proposal that
+    scores above it is never a negative.
     """
 
     def __init__(
@@ -116,9 +122,10 @@ class ExpectationMaximisation:
         min_scans: int = 16,
         lobe_inertia: float = 0.2,
         keep_cached: int = 500,
+        doubt_from: float = 1.0,
     ) -> None:
         self.data, self.seed, self.start_after, self.share, self.min_scans = data, seed, start_after, share, min_scans
-        self.lobe_inertia, self.keep_cached = lobe_inertia, keep_cached
+        self.lobe_inertia, self.keep_cached, self.doubt_from = lobe_inertia, keep_cached, doubt_from
         self._cache, self._e_step, self._dataset = cache, e_step, dataset
         self._weak = [WeakScan.of(item) for item in data]
         self._counts: Counter[str] = Counter()
@@ -159,11 +166,12 @@ class ExpectationMaximisation:
         except ScanError as error:
             logger.warning("The E-step passed over a scan. %s", error)
             return _Inference(None, [], {"unreadable_scans": 1})
-        expectation, scan = self._e_step(*entry.open(), weak.labels), None
+        expectation, scan = self._e_step(*entry.open(), weak.labels, whole=self.doubt_from < 1), None
         weights = self._e_step.weights(expectation, np.random.default_rng([self.seed, epoch, 3, number]))
         if nodules := inferred_nodules(expectation.proposals, weights):
             ignore, unknown = item_nodules(self.data[number], "ignore"), unknown_heights(weak, self._e_step.reach_mm)
-            scan = InferredScan(number, entry, nodules, ignore, unknown)
+            doubtful = expectation.proposals[expectation.proposals.score > self.doubt_from]
+            scan = InferredScan(number, entry, nodules, Nodules.join([ignore, doubtful]), unknown)
         elif number >= self.keep_cached:
             entry.remove()
         chosen = np.argwhere(weights * expectation.has_lobes)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from ..errors import InputError
 from ..geometry import Array, Nodules
@@ -43,7 +43,16 @@ def posterior(scores: Array, log_slice: Array, log_lobe: Array, as_odds: bool = 
     With ``as_odds`` the first factor is ``p / (1 - p)``: the chance that this proposal is the nodule *and
     the others are not*. Otherwise a few hundred proposals at 0.08 outweigh one at 0.99.
     """
-    return softmax(np.log(scores) - as_odds * np.log1p(-scores.clip(max=1 - 1e-12)) + log_slice + log_lobe)
+    return softmax(log_joint(scores, log_slice, log_lobe, as_odds))
+
+
+def log_joint(scores: Array, log_slice: Array, log_lobe: Array, as_odds: bool) -> Array:
+    return np.log(scores) - as_odds * np.log1p(-scores.clip(max=1 - 1e-12)) + log_slice + log_lobe
+
+
+def label_belief(log_joints: Array, wrong_odds: float) -> float:
+    """Ours: the chance that a label is right, where its being wrong has the weight ``wrong_odds``."""
+    return float(expit(np.logaddexp.reduce(log_joints) - np.log(wrong_odds))) if wrong_odds else 1.0
 
 
 def choose_map(chances: Array) -> Array:

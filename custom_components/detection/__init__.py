@@ -9,6 +9,7 @@ from .detector import Detector
 from .losses import BalancedCrossEntropy, DetectionLoss, Focal, HardestNegatives
 from .matching import Matcher
 from .runtimes import FusedRuntime, TorchRuntime
+from .second_look import SecondLook
 from .tiling import Tiling
 from .weights import load_weights
 
@@ -21,6 +22,7 @@ __all__ = [
     "FusedRuntime",
     "HardestNegatives",
     "Matcher",
+    "SecondLook",
     "Tiling",
     "TorchRuntime",
     "load_weights",

@@ -1,7 +1,9 @@
 """From a scan to its nodules."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -28,6 +30,7 @@ from ..transforms.lungs import FindLungs, Lungs
 from ..transforms.resampling import cut_grid
 from .anchors import Anchors, decode
 from .runtimes import Forward, TorchRuntime, device_of
+from .second_look import SecondLook
 from .tiling import BLOCK, Tile, Tiling
 
 ANCHORS_PER_PROPOSAL = 100  # ours: how many of a tile's anchors are decoded, which bounds the work of suppression
@@ -60,11 +63,13 @@ class Detector(nn.Module):
         nms_iou: float = 0.1,
         per_level: int = MAX_MARKS,
         min_logit: float = -7.0,
+        second_look: SecondLook | None = None,
     ) -> None:
         super().__init__()
         self.network, self.anchors, self.spacing_mm, self.window = network, anchors, spacing_mm, window
         self.find_lungs, self.tiling, self.runtime = find_lungs, tiling, runtime
         self.nms_iou, self.per_level, self.min_logit = nms_iou, per_level, min_logit
+        self.second_look = second_look
 
     def forward(self, images: Iterable[MetaTensor], use_inferer: bool = True) -> list[dict[str, torch.Tensor]]:
         """MONAI Label's call: volumes of HU with their affines, to boxes as centre and size in LPS mm.
@@ -87,21 +92,39 @@ class Detector(nn.Module):
 
     def propose(self, scan: Scan, lungs: Lungs, within: Callable[[Array], Array] | None = None) -> Proposals:
         """With ``within``, only blocks that hold a point (LPS mm) that it accepts are computed."""
+        levels = self.propose_by_level(scan, lungs, within)
+        numbers = np.repeat(np.arange(len(levels)), list(map(len, levels)))
+        proposals = self._apart(Proposals(Nodules.join(levels), numbers))
+        if self.second_look is None:
+            return proposals
+        with self._running() as forward:
+            score = partial(self._scored, forward, scan, lungs)
+            looked = self.second_look(proposals.nodules, score, self.anchors, self.spacing_mm)
+        inside = inside_volume(indices_from_lps(scan.affine, looked.center_lps_mm), scan.hu.shape)
+        return self._apart(Proposals(looked, proposals.level)[inside])
+
+    def propose_by_level(
+        self, scan: Scan, lungs: Lungs, within: Callable[[Array], Array] | None = None
+    ) -> list[Nodules]:
+        """Each anchor level's best, before any is suppressed by another level's."""
         shape, affine = self._grid(scan, lungs)
+        searched = _searched_blocks(shape, affine, lungs, within)
         found: list[list[Nodules]] = [[] for _ in self.anchors.strides]
-        with eval_mode(self.network):
-            example = torch.zeros(1, 1, *[2 * BLOCK] * 3), torch.zeros(1, 3, 4)
-            forward = self.runtime.prepare(self.network, example)
-            searched = _searched_blocks(shape, affine, lungs, within)
+        with self._running() as forward:
             for tiles in self.tiling.batches(searched, self.runtime.tiles_at_once(self.network)):
                 for level, nodules in self._search(forward, scan, lungs, affine, tiles):
                     found[level].append(nodules)
+        return [
+            nodules[suppress_overlaps(nodules, self.nms_iou, self.per_level)] for nodules in map(Nodules.join, found)
+        ]
 
-        levels = [Nodules.join(parts) for parts in found]
-        levels = [nodules[suppress_overlaps(nodules, self.nms_iou, self.per_level)] for nodules in levels]
-        nodules = Nodules.join(levels)
-        proposals = Proposals(nodules, np.repeat(np.arange(len(levels)), list(map(len, levels))))
-        return proposals[suppress_overlaps(nodules, self.nms_iou, len(nodules))]
+    @contextmanager
+    def _running(self) -> Iterator[Forward]:
+        with eval_mode(self.network):
+            yield self.runtime.prepare(self.network, (torch.zeros(1, 1, *[2 * BLOCK] * 3), torch.zeros(1, 3, 4)))
+
+    def _apart(self, proposals: Proposals) -> Proposals:
+        return proposals[suppress_overlaps(proposals.nodules, self.nms_iou, len(proposals.level))]
 
     def _grid(self, scan: Scan, lungs: Lungs) -> tuple[Array, Array]:
         """The shape and affine of a grid of whole blocks, centred on the searched region."""
@@ -116,7 +139,7 @@ class Detector(nn.Module):
         """Each level's candidates in each of some tiles of one shape."""
         shape = (tiles[0].seen[1] - tiles[0].seen[0]).tolist()
         centers = [lps_from_indices(grid, tile.seen.mean(axis=0) - 0.5) for tile in tiles]
-        outputs, affines = self._scored(forward, scan, lungs, centers, shape)
+        outputs, affines = self._scored(forward, scan, lungs, centers, shape, np.zeros(len(tiles)))
         for tile, output, affine in zip(tiles, outputs, affines, strict=True):
             for level, (start, stop) in enumerate(pairwise(self.anchors.level_starts(shape).tolist())):
                 best = start + (output[start:stop, 0] > self.min_logit).nonzero().flatten()
@@ -129,12 +152,18 @@ class Detector(nn.Module):
                 yield level, nodules[in_core & in_scan & lungs.is_searched(nodules.center_lps_mm)]
 
     def _scored(
-        self, forward: Forward, scan: Scan, lungs: Lungs, centers_lps_mm: Iterable[Array], shape: list[int]
+        self,
+        forward: Forward,
+        scan: Scan,
+        lungs: Lungs,
+        centers_lps_mm: Iterable[Array],
+        shape: list[int],
+        angles: Array,
     ) -> tuple[torch.Tensor, list[Array]]:
         """The network's output for a grid round each centre, and the grids' affines."""
         images, affines = [], []
-        for center in centers_lps_mm:
-            hu, affine = cut_grid(scan.hu, scan.affine, center, shape, self.spacing_mm, device=device_of(self.network))
+        for center, angle in zip(centers_lps_mm, angles, strict=True):
+            hu, affine = cut_grid(scan.hu, scan.affine, center, shape, self.spacing_mm, angle, device_of(self.network))
             images.append(self.window(hu, in_place=True)[None, None])
             affines.append(affine)
         placements = torch.from_numpy(np.stack([lungs.placement(affine) for affine in affines]))

@@ -13,6 +13,7 @@ from torch import nn
 from ..detection import Detector
 from ..detection.detector import Proposals
 from ..detection.runtimes import device_of
+from ..detection.second_look import SCORE_RANGE
 from ..errors import InputError
 from ..geometry import Nodules
 from ..io import Scan
@@ -22,7 +23,6 @@ from .cubes import ImagePyramid
 
 CUBES_AT_ONCE = {"cpu": 4, "gpu": 100}
 MIRRORS: tuple[list[int], ...] = ([], [2, 3, 4], [2, 4], [3], [2], [3, 4], [4], [2, 3])
-SCORE_RANGE = (1e-12, 1 - 1e-12)  # keeps logits finite
 
 
 class TwoStageDetector(Detector):

@@ -30,7 +30,7 @@ IN_LUNG_SHARE = 2 / 3  # ours: of patches cut anywhere, since lung is under half
 class Draw(NamedTuple):
     """One patch to make. Its seed fixes every random choice, whichever worker makes it."""
 
-    scan: int
+    scan: int  # or the number of a sample, where a dataset has several for each scan
     seed: int
     source: int = 0  # which dataset ``scan`` counts in, where a sampler mixes several
 
@@ -52,18 +52,31 @@ class PatchDataset(torch.utils.data.Dataset[Item]):
     def __len__(self) -> int:
         return len(self.data)
 
+    def priors(self) -> Array:
+        """How much each sample counts before anything is known of it."""
+        return np.ones(len(self))
+
+    def chances(self) -> Array:
+        """For a plain sampler: half evenly, half by the scans' nodules, large ones counting more."""
+        weights = np.array([draw_weights(item_nodules(item, "box")).sum() for item in self.data])
+        weights += weights.mean() or 1.0
+        return weights / weights.sum()
+
     def item(self, draw: Draw) -> Item:
         """What the first transform is given."""
-        scan, lungs = self.entries[draw.scan].open()
-        nodules, ignore = (item_nodules(self.data[draw.scan], key) for key in ("box", "ignore"))
-        return {"scan": scan, "lungs": lungs, "nodules": nodules, "ignore": ignore, "draw": draw}
+        return {**self._opened(draw.scan), "draw": draw}
+
+    def _opened(self, number: int) -> Item:
+        scan, lungs = self.entries[number].open()
+        nodules, ignore = (item_nodules(self.data[number], key) for key in ("box", "ignore"))
+        return {"scan": scan, "lungs": lungs, "nodules": nodules, "ignore": ignore}
 
     def __getitem__(self, draw: Draw) -> Item:
         return self.transform.set_random_state(draw.seed)(self.item(draw))
 
 
 class PatchSampler(torch.utils.data.Sampler[Draw]):
-    """Draws scans for an epoch: half evenly, half by their nodules, large ones counting more.
+    """Draws an epoch's samples by the dataset's own chances.
 
     It is also a handler: it follows the trainer's epoch, so a resumed run draws what a whole one would.
     """
@@ -73,9 +86,7 @@ class PatchSampler(torch.utils.data.Sampler[Draw]):
         self._dataset, self._epoch = dataset, 0
 
     def chances(self) -> Array:
-        weights = np.array([draw_weights(item_nodules(item, "box")).sum() for item in self._dataset.data])
-        weights += weights.mean() or 1.0
-        return weights / weights.sum()
+        return self._dataset.chances()
 
     def set_epoch(self, epoch: int) -> None:
         self._epoch = epoch
@@ -117,7 +128,10 @@ class RandomView:
 
 @dataclass
 class RandPatchd(Randomizable):
-    """Cuts a cube of ``size`` voxels from ``scan``: ``nodule_share`` round a nodule, the rest anywhere."""
+    """Cuts a cube of ``size`` voxels from ``scan``: ``nodule_share`` round a nodule, the rest anywhere.
+
+    An item with a ``focus_lps_mm`` is cut round that.
+    """
 
     size: int
     spacing_mm: float
@@ -128,12 +142,14 @@ class RandPatchd(Randomizable):
         scan, nodules = item["scan"], item["nodules"]
         zoom, angle = self.view.draw(self.R)
         step_mm = self.spacing_mm / zoom
-        if len(nodules) and self.R.rand() < self.nodule_share:
+        focus = item.get("focus_lps_mm")
+        if focus is None and len(nodules) and self.R.rand() < self.nodule_share:
             weights = draw_weights(nodules) * nodules.score
-            center = nodules.center_lps_mm[self.R.choice(len(nodules), p=weights / weights.sum())]
-            center = center + self.R.uniform(-0.25, 0.25, 3) * self.size * step_mm
-        else:
+            focus = nodules.center_lps_mm[self.R.choice(len(nodules), p=weights / weights.sum())]
+        if focus is None:
             center = item["lungs"].random_point(self.R, in_lung=self.R.rand() < IN_LUNG_SHARE)
+        else:
+            center = focus + self.R.uniform(-0.25, 0.25, 3) * self.size * step_mm
         image = as_image(*cut_grid(scan.hu, scan.affine, center, (self.size,) * 3, step_mm, angle))
         rest = {key: value for key, value in item.items() if key != "scan"}
         return {**rest, "image": image, "slice_mm": spacing_mm(scan.affine)[2]}

@@ -1,0 +1,164 @@
+"""What the experiments share: their options, and training one arm through a bundle's own `train.json`.
+
+Every run keeps its record as it goes, and is locked while it runs. So the same command resumes, and several copies
+of it share the work.
+"""
+
+import argparse
+import json
+import logging
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+from grafted_scans import grafted_validation, opened, with_parts
+from ignite.engine import Engine, Events
+from monai.bundle import ConfigParser, ConfigWorkflow
+from scoring import Scores, resampled, with_interval
+
+from custom_components.bundle_files import bundle_folder
+from custom_components.geometry import Nodules
+from custom_components.io import Scan
+from custom_components.io.datalists import DataList, Item, item_id, item_nodules, read_datalist, write_datalist
+from custom_components.io.files import written_whole
+from custom_components.metrics import match_marks
+from custom_components.transforms.lungs import Lungs
+
+RECIPES = Path(__file__).resolve().with_name("recipes")
+
+Record = dict[str, Any]  # of one epoch
+Note = Callable[[ConfigParser, bool], Record]  # given the run's config, and whether the epoch is its last
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    add = parser.add_argument
+    add("data", type=Path, help="the folder of real data; see docs/development.md")
+    add("--out", required=True, type=Path)
+    add("--list", type=Path, help="a fully boxed data list, such as LUNA16's, to use in place of grafted scans")
+    add("--recipe", type=Path, help="the overlay with the network and schedule (default: a small one in recipes/)")
+    add("--seeds", type=int, default=3)
+    add("--arms", nargs="+", metavar="ARM", help="run only these, as when tuning")
+    return parser
+
+
+@dataclass(frozen=True)
+class Study:
+    bundle: str
+    recipe: Path
+    out: Path
+    validation: list[Item]
+
+    def run(self, arm: str, seed: int, settings: dict[str, Any], note: Note, stage: str = "train") -> None:
+        """Train, unless that is done or another process is at it. ``note`` adds to each epoch's record."""
+        folder = self.folder(arm, seed)
+        folder.mkdir(parents=True, exist_ok=True)
+        asked = json.dumps([json.loads(self.recipe.read_text()), settings], default=str)
+        try:
+            with FileLock(folder / "lock", blocking=False):
+                if (stated := folder / "asked.json").exists() and stated.read_text() != asked:
+                    raise SystemExit(f"{folder} was run with other settings; use another --out")
+                stated.write_text(asked)
+                if not self.weights(arm, seed):
+                    print(f"Training {arm}, seed {seed}", flush=True)
+                    self._train(folder, {**settings, "seed": seed}, note, stage)
+        except Timeout:
+            print(f"Another process is training {arm}, seed {seed}")
+
+    def _train(self, folder: Path, settings: dict[str, Any], note: Note, stage: str) -> None:
+        places = {"output_dir": folder, "cache_dir": self.out / "cache"}
+        with warnings.catch_warnings(action="ignore"):
+            files = [str(bundle_folder(self.bundle) / "configs/train.json"), str(self.recipe)]
+            logging.getLogger("monai.bundle.workflows").setLevel(logging.ERROR)
+            workflow = ConfigWorkflow(files, logging_file=False, **places, **settings)
+        workflow.initialize()
+        trainer, began = workflow.parser.get_parsed_content(f"{stage}#trainer"), np.zeros(2)
+
+        def start() -> None:
+            began[:] = time.perf_counter(), time.process_time()
+
+        def record(engine: Engine) -> None:
+            """At an epoch's last step, which is before its checkpoint. Measuring is not timed."""
+            seconds, processor_seconds = (time.perf_counter(), time.process_time()) - began
+            epoch, path = engine.state.epoch, folder / "epochs.json"
+            earlier = json.loads(path.read_text())[: epoch - 1] if path.exists() else []
+            taken = {"step": engine.state.iteration, "seconds": seconds, "processor_seconds": processor_seconds}
+            noted = note(workflow.parser, epoch == engine.state.max_epochs)
+            with written_whole(path) as draft:
+                draft.write_text(json.dumps([*earlier, {**taken, **noted}]))
+
+        trainer.add_event_handler(Events.STARTED | Events.EPOCH_COMPLETED, start)
+        trainer.add_event_handler(Events.ITERATION_COMPLETED(every=trainer.state.epoch_length), record)
+        workflow.run()
+
+    def folder(self, arm: str, seed: int) -> Path:
+        return self.out / "runs" / arm / f"seed-{seed}"
+
+    def weights(self, arm: str, seed: int) -> Path | None:
+        return max(self.folder(arm, seed).glob("run-*/model_final.pt"), default=None)
+
+    def records(self, arm: str, seeds: int) -> list[list[Record]]:
+        """Each finished seed's epochs."""
+        finished = [self.folder(arm, seed) for seed in range(seeds) if self.weights(arm, seed)]
+        return [json.loads((folder / "epochs.json").read_text()) for folder in finished]
+
+    def scores(self, detect: Callable[[Scan, Lungs], Nodules]) -> Record:
+        hits = [
+            match_marks(
+                detect(*opened(item["image"], item.get("seriesuid"))),
+                *(item_nodules(item, key) for key in ("box", "ignore")),
+            )
+            for item in self.validation
+        ]
+        patients, parts = zip(*(origin for item in self.validation for origin in item["origins"]), strict=True)
+        nodules = [score for scan in hits for score in scan.nodule_score.clip(min=0).tolist()]
+        return asdict(
+            Scores(nodules, list(patients), list(parts), [scan.false_positive_score.tolist() for scan in hits])
+        )
+
+
+def once(path: Path, make: Callable[[], DataList]) -> DataList:
+    """A data list that is made the first time that it is asked for."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            write_datalist(path, make())
+    return read_datalist(path)
+
+
+def study_of(options: argparse.Namespace, bundle: str, recipe: str) -> Study:
+    """A list's own validation patients go by turns to the two parts, as the grafted nodules' patients do."""
+    out = options.out.resolve()
+    if options.list:
+        items = [{"patient": item_id(item), **item} for item in read_datalist(options.list).validation]
+        validation = [
+            {**one, "origins": [[one["patient"], one["part"]]] * len(one["box"])} for one in with_parts(items)
+        ]
+    else:
+        made = once(
+            out / "validation.json", lambda: DataList(validation=grafted_validation(options.data, out / "scans"))
+        )
+        validation = made.validation
+    return Study(bundle, (options.recipe or RECIPES / recipe).resolve(), out, validation)
+
+
+def last_scores(runs: Sequence[Sequence[Record]], key: str = "scores") -> list[Scores]:
+    return [Scores(**epochs[-1][key]) for epochs in runs]
+
+
+def mean_cpm(runs: Sequence[Scores], *parts: str) -> float:
+    return float(np.mean([run.cpm(parts) for run in runs]))
+
+
+def cpm_cells(runs: Sequence[Scores], baseline: Sequence[Scores]) -> list[str]:
+    """For the columns Tuning, Reported, Gain (on the reported part, paired) and Real."""
+    reported, own = mean_cpm(runs, "reported"), resampled(runs, ["reported"])
+    gain = ""
+    if runs != baseline and len(runs) == len(baseline):
+        gain = with_interval(reported - mean_cpm(baseline, "reported"), own - resampled(baseline, ["reported"]), True)
+    return [f"{mean_cpm(runs, 'tuning'):.3f}", with_interval(reported, own), gain, f"{mean_cpm(runs, 'real'):.3f}"]
