@@ -1,54 +1,191 @@
-"""Time `nodules detect` beside the stock MONAI recipe on one DICOM series, each as a whole process."""
+"""Time every interface that users call, beside MONAI's stock recipes. Run it on an idle machine.
+
+Each row is a whole process, start-up included, unless it says otherwise. Tables go to the terminal and to
+OUT/results.md; the inputs are made once, and need about 3 GB.
+"""
 
 import argparse
+import json
 import os
+import platform
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from custom_components.bundle_files import bundle_names
+from scoring import markdown
+
+from custom_components.bundle_files import DEFAULT_BUNDLE, WEAK_EM_BUNDLE, bundle_folder
+
+SCRIPTS = Path(__file__).resolve().parent
+NODULES = Path(sys.executable).with_name("nodules")
+BUNDLES = {"Weak-EM": WEAK_EM_BUNDLE, "FPN": DEFAULT_BUNDLE}
+INPUTS = {
+    "crop.nii.gz": "50 mm crop",
+    "130": "130 slices",
+    "compressed": "130 slices, JPEG lossless",
+    "700": "700 slices",
+    "batch": "9 series of 125 to 500 slices",
+    "many": "200 crops",
+}
+STUDY_SIZES = (888, 8880)  # LUNA16, and ten times it
 
 
-def measure(command: list[Any]) -> tuple[float, float]:
-    """Seconds from start to exit, and peak memory in GB."""
-    with tempfile.TemporaryFile() as errors:
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    gigabytes: float
+    printed: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
+
+    @property
+    def figures(self) -> Any:
+        return json.loads(self.printed.splitlines()[-1])
+
+
+def measure(*command: object) -> Measured:
+    """This process stays small, since a child's peak memory starts from its parent's."""
+    with tempfile.TemporaryFile("w+") as printed, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
+        process = subprocess.Popen(list(map(str, command)), stdout=printed, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        printed.seek(0), errors.seek(0)
         if status:
-            errors.seek(0)
-            raise SystemExit(f"{command} failed:\n{errors.read().decode()}")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+            raise SystemExit(f"{command} failed:\n{errors.read()}")
+        return Measured(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, printed.read())
+
+
+def script(name: str, *arguments: object) -> Measured:
+    return measure(sys.executable, SCRIPTS / f"{name}.py", *arguments)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    data: Path
+    inputs: Path
+    work: Path
+    repeats: int
+
+    def median(self, *command: object) -> Measured:
+        runs = [measure(*command) for _ in range(self.repeats)]
+        return Measured(statistics.median(run.seconds for run in runs), max(run.gigabytes for run in runs), "")
+
+    def _detect(self, scans: Path, bundle: str, *options: object) -> Measured:
+        return self.median(NODULES, "detect", scans, "--bundle", bundle, "--out", self.work / "results", *options)
+
+    def detect(self) -> str:
+        rows = [
+            [title, *(self._detect(self.inputs / name, one) for one in BUNDLES.values())]
+            for name, title in INPUTS.items()
+        ]
+        run = (
+            sys.executable,
+            "-m",
+            "monai.bundle",
+            "run",
+            "--dataset_dir",
+            self.inputs / "130",
+            "--output_dir",
+            self.work / "run",
+        )
+        configs = (bundle_folder(bundle) / "configs/inference.json" for bundle in BUNDLES.values())
+        rows.append(
+            ["130 slices, by `monai.bundle run`", *(self.median(*run, "--config_file", one) for one in configs)]
+        )
+        return markdown(["`nodules detect`", *BUNDLES], rows)
+
+    def stages(self) -> str:
+        runs = {
+            f"{title}, {slices} slices": script("benchmark_stages", bundle, self.inputs / slices).figures
+            for title, bundle in BUNDLES.items()
+            for slices in ("130", "700")
+        }
+        names = dict.fromkeys(name for figures in reversed(runs.values()) for name in figures)
+        return markdown(
+            ["Stage", *runs], [[name, *(figures.get(name, "") for figures in runs.values())] for name in names]
+        )
+
+    def paper(self) -> str:
+        series = next(path for path in sorted((self.data / "scans/validation").iterdir()) if path.is_dir())
+        stock = script("stock_recipe", series, self.work / "stock.csv")
+        ours = self._detect(series, WEAK_EM_BUNDLE, "--overlay", "paper.json", "--weights", self.inputs / "paper.pt")
+        rows = [["Stock recipe", stock, ""], ["`nodules detect`", ours, f"{stock.seconds / ours.seconds:.1f}"]]
+        return markdown([f"The paper's Res18 on {series.name}", "Time and memory", "Times faster"], rows)
+
+    def training(self) -> str:
+        rows, data_list = [], self.inputs / "training.json"
+        grafting = "--graft_table", self.data / "nodules/nodules.csv"
+        for title, name, options in (
+            ("Stock pipeline, weak-EM's network", "stock_training", []),
+            ("Weak-EM", "benchmark_training", [WEAK_EM_BUNDLE]),
+            ("Weak-EM, grafting", "benchmark_training", [WEAK_EM_BUNDLE, *grafting]),
+            ("FPN", "benchmark_training", [DEFAULT_BUNDLE]),
+        ):
+            run = script(name, data_list, self.work / "training", *options)
+            for stage, figures in run.figures.items():
+                rates = f"{figures['rate']:.1f}", f"{figures['waiting']:.0%}", f"{run.gigabytes:.2f} GB"
+                rows.append([title + stage, *rates])
+        return markdown(["Training", "Samples a second", "Waiting for data", "Memory"], rows)
+
+    def scale(self) -> str:
+        def commands(study: Path) -> dict[str, list[object]]:
+            scans, labels = study / "scans", ("--annotations", study / "annotations.csv")
+            marks = study / "detections.csv", "--scans", study / "scans.csv"
+            return {
+                "Indexing the tree": [
+                    sys.executable,
+                    "-c",
+                    "import sys, custom_components.io as io; io.find_scans(sys.argv[1:])",
+                    scans,
+                ],
+                "`prepare`": [NODULES, "prepare", scans, *labels, "--out", self.work / "list.json"],
+                "`weak-labels`": [
+                    NODULES,
+                    "weak-labels",
+                    scans,
+                    "--reports",
+                    study / "reports.csv",
+                    "--out",
+                    self.work / "weak.json",
+                ],
+                "`score`": [NODULES, "score", *marks, *labels, "--out", self.work / "score"],
+            }
+
+        studies = [commands(self.inputs / f"study-{size}") for size in (2, *STUDY_SIZES)]
+        rows = [[name, *(self.median(*study[name]) for study in studies)] for name in studies[0]]
+        epochs = [script("benchmark_sampler", size) for size in (2, *STUDY_SIZES)]
+        rows.append(["An epoch of the UCB sampler, in process", *(f"{1000 * one.figures:.1f} ms" for one in epochs)])
+        rows.append(["`--help`", self.median(NODULES, "--help"), "", ""])
+        return markdown(["Three-slice series", "2", *map(str, STUDY_SIZES)], rows)
 
 
 def main() -> None:
+    sections = ["detect", "stages", "paper", "training", "scale"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("series", type=Path, help="a folder with one DICOM series")
-    parser.add_argument("--repeats", type=int, default=3, help="runs of each bundle (default: %(default)s)")
-    parser.add_argument("--stock-repeats", type=int, default=1, help="runs of the stock recipe (default: %(default)s)")
+    parser.add_argument("data", type=Path, help="the folder of real data; see docs/development.md")
+    parser.add_argument("--out", required=True, type=Path)
+    parser.add_argument("--only", nargs="*", choices=sections, default=sections)
+    parser.add_argument("--repeats", type=int, default=1, help="runs of each command, of which the median is given")
     options = parser.parse_args()
+    inputs, work = options.out.resolve() / "inputs", options.out.resolve() / "work"
+    script("benchmark_inputs", options.data, inputs, *STUDY_SIZES)
 
-    with tempfile.TemporaryDirectory() as out:
-        stock = [
-            sys.executable,
-            Path(__file__).with_name("stock_recipe.py"),
-            options.series,
-            f"{out}/stock.csv",
-        ]
-        runs = {"stock recipe": [measure(stock) for _ in range(options.stock_repeats)]}
-        for name in bundle_names():
-            detect = [Path(sys.executable).with_name("nodules"), "detect", options.series, "--bundle", name]
-            runs[name] = [measure([*detect, "--out", out]) for _ in range(options.repeats)]
-
-    medians = {name: statistics.median(seconds for seconds, _ in measured) for name, measured in runs.items()}
-    print(f"{os.cpu_count()} cores\n{'':<34}{'runs':>5}{'median s':>10}{'peak GB':>9}{'speed-up':>10}")
-    for name, measured in runs.items():
-        peak, gain = max(memory for _, memory in measured), medians["stock recipe"] / medians[name]
-        print(f"{name:<34}{len(measured):>5}{medians[name]:>10.1f}{peak:>9.2f}{gain:>10.1f}")
+    benchmark = Benchmark(options.data.resolve(), inputs, work, options.repeats)
+    tables = [f"{os.cpu_count()} cores, {platform.machine()}\n"]
+    for section in options.only:
+        shutil.rmtree(work, ignore_errors=True)
+        work.mkdir()
+        tables.append(getattr(benchmark, section)())
+        print(tables[-1], flush=True)
+    (options.out / "results.md").write_text("\n".join(tables))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,22 @@
 """The benchmark's inputs: real chests on other grids, under a real scanner's headers, and trees of tiny scans."""
 
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
 import pydicom
+from grafted_scans import real_items
 from pydicom import uid
 from scipy import ndimage
 
+from custom_components.api import resolve
+from custom_components.bundle_files import WEAK_EM_BUNDLE
+from custom_components.detection.weights import save_weights
 from custom_components.geometry import grid_affine, lps_from_indices, spacing_mm
 from custom_components.io import Scan, ScanSource, find_scans
 from custom_components.io.annotations import POSITION_COLUMNS
+from custom_components.io.datalists import DataList, write_datalist
 from custom_components.io.scan import AIR_HU
 from custom_components.io.tables import write_table
 from custom_components.phantoms import write_dicom_series, write_nifti
@@ -100,3 +106,20 @@ def make_study(folder: Path, count: int) -> None:
     write_table(folder / "scans.csv", ["seriesuid"], ([name] for name in ids))
     report = "No effusion. There is a 6 mm nodule in the right upper lobe (series 1, image 2). The heart is normal."
     write_table(folder / "reports.csv", ["seriesuid", "report"], ([name, report] for name in ids))
+
+
+def main(data: Path, folder: Path, study_sizes: list[int]) -> None:
+    if (done := folder / "done").exists():
+        return
+    if not (folder / "many").exists():
+        make_scans(data, folder)
+    for count in (2, *study_sizes):
+        make_study(folder / f"study-{count}", count)
+    write_datalist(folder / "training.json", DataList(real_items(data, "train")))
+    # Random weights change the marks, but not the time.
+    save_weights(resolve(WEAK_EM_BUNDLE, "network_def", ["paper.json"]), folder / "paper.pt")
+    done.touch()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]), list(map(int, sys.argv[3:])))

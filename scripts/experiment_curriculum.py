@@ -17,7 +17,7 @@ from custom_components.geometry import Array
 from custom_components.io.datalists import DataList, item_nodules, read_datalist
 from custom_components.metrics.froc import SIZE_EDGES_MM
 
-GRAFTED_SCANS = 24
+GRAFTS = [129] * 6
 TARGET_CPM = 0.4
 NEGATIVES = 32  # a patch, in every arm
 
@@ -46,7 +46,6 @@ ARMS = {
     "uniform": arm(EVEN, {**HARDEST, "pool_per_patch": NEGATIVES}),
     "hard mining": arm(EVEN, HARDEST),
     "paper's curriculum": arm(UCB, WINDOW),
-    "our curriculum": arm(KEEN, {**WINDOW, "slide_share": 0.05}, regions=True),
 }
 # Tried with one seed, and judged on the tuning part.
 TRIALS = {
@@ -167,7 +166,7 @@ def main() -> None:
     def training() -> DataList:
         if options.list:
             return DataList(read_datalist(options.list).training)
-        return DataList(grafted_training(options.data, study.out / "scans", GRAFTED_SCANS))
+        return DataList(grafted_training(options.data, study.out / "scans", GRAFTS))
 
     once(data_list := study.out / "training.json", training)
     for seed in range(options.seeds):

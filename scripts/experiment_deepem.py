@@ -24,8 +24,8 @@ from custom_components.io.datalists import DataList, Item, item_nodules, read_da
 from custom_components.transforms.lungs import Lungs
 from custom_components.weak_labels import WeakLabel
 
-GRAFTED_SCANS = 129  # six nodules in each
-BOXED_SHARE = 0.02
+BOXED_SCANS = 6
+GRAFTS = [3] * BOXED_SCANS + [12] * 63
 CONFIDENT_FROM = 0.9
 NOWHERE = [{"lobes": [], "z_mm": 1e6}]
 
@@ -48,7 +48,6 @@ ARMS: dict[str, tuple[str, dict[str, Any]]] = {
     "slice only": ("slices", PAPER),
     "MAP": ("reports", {**PAPER, "inference": "map"}),
     "sampling": ("reports", PAPER),
-    "mended": ("reports", MOSTLY_WEAK),
 }
 # Tried with one seed, and judged on the tuning part.
 TRIALS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -79,10 +78,10 @@ def make_lists(options: argparse.Namespace, out: Path) -> None:
         if options.list:
             items = read_datalist(options.list).training
             return DataList([items[at] for at in np.random.default_rng(0).permutation(len(items))])
-        return DataList(grafted_training(options.data, out / "scans", GRAFTED_SCANS))
+        return DataList(grafted_training(options.data, out / "scans", GRAFTS))
 
     items = once(out / "everything.json", boxed).training
-    count = max(round(options.boxed_share * len(items)), 1)
+    count = options.boxed_scans
     boxes = once(out / "boxes.json", lambda: DataList(items[:count])).training
 
     def reports() -> DataList:
@@ -162,7 +161,9 @@ def summarise(study: Study, seeds: int) -> str:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--weak", type=Path, help="a list of real reports, such as NLST's, in place of simulated ones")
-    parser.add_argument("--boxed-share", type=float, default=BOXED_SHARE, help="of the scans (default: %(default)s)")
+    parser.add_argument(
+        "--boxed-scans", type=int, default=BOXED_SCANS, help="how many keep boxes (default: %(default)s)"
+    )
     options = parser.parse_args()
     study = study_of(options, WEAK_EM_BUNDLE, "experiment_deepem.json")
     make_lists(options, study.out)

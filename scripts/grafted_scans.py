@@ -6,6 +6,7 @@ Run by itself, it grafts every `validation` nodule into the `validation` scans, 
 import argparse
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -66,15 +67,16 @@ def grafted(host: Item, donors: Sequence[Donor], path: Path, seed: int) -> Item:
     return {**labelled, "patient": host.get("patient", host["seriesuid"])}
 
 
-def grafted_training(data: Path, folder: Path, count: int) -> list[Item]:
-    """Every `train` nodule once, dealt at random into ``count`` copies of the `train` scans.
+def grafted_training(data: Path, folder: Path, counts: Sequence[int]) -> list[Item]:
+    """Every `train` nodule once, dealt at random into copies of the `train` scans: ``counts[n]`` into copy n.
 
     The scans' own three nodules are among the donors, so in their own places they are ignored.
     """
     hosts = [{**host, "box": [], "ignore": host["ignore"] + host["box"]} for host in real_items(data, "train")]
     donors = attached_donors(data, "train")
     donors = [donors[at] for at in np.random.default_rng(0).permutation(len(donors))]
-    return [grafted(hosts[n % len(hosts)], donors[n::count], folder / f"train-{n}.nii", n) for n in range(count)]
+    dealt = [donors[start:stop] for start, stop in pairwise([0, *accumulate(counts)])]
+    return [grafted(hosts[n % len(hosts)], some, folder / f"train-{n}.nii", n) for n, some in enumerate(dealt)]
 
 
 def grafted_validation(data: Path, folder: Path) -> list[Item]:

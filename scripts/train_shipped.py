@@ -1,10 +1,12 @@
 """The recipe for the shipped weights: train a bundle from random weights, then score it on held-out scans.
 
+It trains in two rounds, the second from the first's weights, with its own schedule and freshly mined proposals.
 The last epoch's weights are taken, so the validation scans choose nothing. Run it again to resume.
 """
 
 import argparse
 import logging
+from functools import partial
 from pathlib import Path
 
 from bundle_runs import evaluate, train
@@ -35,6 +37,7 @@ def main() -> None:
     parser.add_argument("--annotations", required=True, type=Path)
     parser.add_argument("--excluded", type=Path)
     parser.add_argument("--grafts", type=Path, help="a table of nodules with masks; needed where scans are few")
+    parser.add_argument("--start", type=Path, help="weights to take for the first round's")
     parser.add_argument("--out", required=True, type=Path)
     options, overrides = parser.parse_known_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
@@ -44,10 +47,12 @@ def main() -> None:
     out = options.out.resolve()
     write_datalist(out / "datalist.json", data)
 
-    recipe = Path(__file__).resolve().with_name("recipes") / f"{options.bundle}.json"
+    first, second = (Path(__file__).resolve().with_name("recipes") / f"{options.bundle}{n}.json" for n in ("", ".2"))
     # With grafts, nearly all nodules are grafts: the scans' own few would otherwise be learnt by heart.
     grafting = {"graft_table": options.grafts, "own_nodule_share": 0.03} if options.grafts else {}
-    run = train(options.bundle, out / "datalist.json", out, [recipe], overrides, **grafting)
+    training = partial(train, options.bundle, out / "datalist.json", out, extra=overrides, **grafting)
+    start = options.start or training([first]) / "model_final.pt"
+    run = training([first, second], initial_weights=start)
     evaluate(options.bundle, out / "datalist.json", weights := run / "model_final.pt", run / "validation")
     print(f"To ship these weights, copy {weights} to bundles/{options.bundle}/models/model.pt")
 

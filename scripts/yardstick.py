@@ -6,7 +6,7 @@ own box of real surroundings. Tune on one part; look at the other only to report
 
 import argparse
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -46,7 +46,7 @@ def boxed_nodule(data: Path, row: Item) -> tuple[Scan, Nodules]:
 
 
 def false_positives(
-    finder: NoduleFinder, items: Sequence[Item]
+    finder: Callable[[Scan], Nodules], items: Sequence[Item]
 ) -> tuple[list[list[float]], list[float], list[Pictured]]:
     """Each scan's false scores, its own nodules' scores, and the false findings."""
     false, own, pictured = [], [], []
@@ -59,7 +59,9 @@ def false_positives(
     return false, own, pictured
 
 
-def found_in_boxes(finder: NoduleFinder, data: Path, rows: Sequence[Item]) -> tuple[list[Pictured], list[float]]:
+def found_in_boxes(
+    finder: Callable[[Scan], Nodules], data: Path, rows: Sequence[Item]
+) -> tuple[list[Pictured], list[float]]:
     """Each nodule with its best hit's score, and that hit's error of diameter."""
     pictured, errors = [], []
     for row in rows:

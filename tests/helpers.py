@@ -1,6 +1,8 @@
 """Small inputs that several test modules build."""
 
 import csv
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -142,3 +144,9 @@ def weak_list(count=4, **fields):
 
 def labelled_nodules(real_data, series):
     return read_annotations(real_data / "luna16/annotations.csv")[find_scans([series])[0].seriesuid]
+
+
+def script(name, *words):
+    done = subprocess.run([sys.executable, ROOT / "scripts" / name, *words], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from io import TextIOWrapper
 
 from ..errors import InputError
-from . import detect, export, prepare, propose, score, weak_labels
+from . import detect, export, prepare, propose, score, weak_labels, where
 
 DESCRIPTION = "Find lung nodules in chest CT. For research; not a medical device."
 COMMANDS = {
@@ -18,6 +18,7 @@ COMMANDS = {
     "weak-labels": weak_labels,
     "propose": propose,
     "export": export,
+    "where": where,
 }
 
 

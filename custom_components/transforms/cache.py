@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +28,8 @@ class CachedScan:
     stem: Path
 
     def open(self) -> tuple[Scan, Lungs]:
-        with np.load(self.stem.with_suffix(".npz")) as kept:
-            aerated, searched = np.unpackbits(kept["masks"], axis=-1, count=int(kept["depth"])).view(bool)
-            lungs = Lungs(aerated, searched, kept["lung_affine"], kept["box"] if kept["box"].size else None)
-            return Scan(np.load(self.stem.with_suffix(".npy"), mmap_mode="r"), kept["affine"]), lungs
+        affine, lungs = _read_geometry(self.stem.with_suffix(".npz"))
+        return Scan(np.load(self.stem.with_suffix(".npy"), mmap_mode="r"), affine), lungs
 
     def exists(self) -> bool:
         return self.stem.with_suffix(".npz").exists() and self.stem.with_suffix(".npy").exists()
@@ -51,6 +50,13 @@ class CachedScan:
                 lung_affine=lungs.affine,
                 box=() if lungs.box is None else lungs.box,
             )
+
+
+@lru_cache(32)  # An entry's name tells its content, so this is never stale.
+def _read_geometry(path: Path) -> tuple[Array, Lungs]:
+    with np.load(path) as kept:
+        aerated, searched = np.unpackbits(kept["masks"], axis=-1, count=int(kept["depth"])).view(bool)
+        return kept["affine"], Lungs(aerated, searched, kept["lung_affine"], kept["box"] if kept["box"].size else None)
 
 
 @dataclass(frozen=True)

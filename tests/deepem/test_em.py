@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from custom_components.io.datalists import DataList, read_datalist, write_datali
 from custom_components.phantoms import write_nifti
 from custom_components.transforms.patches import Draw
 from custom_components.weak_labels import WeakLabel, WeakScan
-from helpers import WEAK_EM, ball_datalist, nodules_command, parsed, quick_training, read_rows, weak_list
+from helpers import WEAK_EM, ball_datalist, ball_scan, nodules_command, parsed, quick_training, read_rows, weak_list
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +40,16 @@ def test_every_label_is_matched_by_slice_and_by_lobe(e_step, phantom, lungs):
     weights = e_step.weights(expectation, np.random.default_rng(0))
     assert weights.tolist() == [[1, 0, 0, 0], [0, 0, 1, 0], [0, 1, 0, 0], [0, 0, 0, 0]]
     assert list(inferred_nodules(proposals, weights[:2]).rows()) == [([-70, 0, 60], 5, 1), ([-70, 40, -40], 7, 1)]
+
+
+def test_a_label_that_fits_no_proposal_well_counts_for_little(e_step, phantom, lungs):
+    proposals, labels = (
+        Nodules.of([(-70, 0, 60), (-70, 0, 0)], 6.0, [0.99, 0.05]),
+        [WeakLabel((), 60), WeakLabel((), 0)],
+    )
+    wary = replace(e_step, wrong_odds=1.0)
+    weights = wary.weights(wary.explain(proposals, phantom.scan, lungs, labels), np.random.default_rng(0))
+    np.testing.assert_allclose(weights, [[0.99, 0], [0, 0.05]])
 
 
 def test_labels_that_pick_one_proposal_merge():
@@ -62,7 +73,7 @@ def test_on_real_scans_slabs_pick_what_whole_scans_do_and_recover_the_nodules(e_
     )
     names, recovered, voxels = [(), ("RUL",), ("RML",), ("RLL",), ("LUL", "LINGULA"), ("LLL",)], [], []
     window = e_step.detector.window
-    monkeypatch.setattr(e_step.detector, "window", lambda hu: voxels.append(hu.numel()) or window(hu))
+    monkeypatch.setattr(e_step.detector, "window", lambda hu, **how: voxels.append(hu.numel()) or window(hu, **how))
     cost = {"slabs": 0, "whole": 0}
     for source in find_scans([real_data / "scans/validation"]):
         scan, truth = source.read(), annotations[source.seriesuid]
@@ -169,3 +180,27 @@ def test_proposed_boxes_are_annotations_and_markups_that_prepare_reads():
     for labels in ("proposed/proposals.csv", "proposed/markups"):
         assert nodules_command("prepare", "weak1.nii", "--annotations", labels, "--partial", "--out", "list.json") == 0
         np.testing.assert_allclose(read_datalist("list.json").training[0]["box"], [[6, 122, -180, 9, 9, 9]], atol=1.5)
+
+
+@pytest.mark.parametrize(("doubt_from", "spared"), [(0.5, True), (1.0, False)])
+def test_a_nodule_that_its_report_leaves_out_need_not_be_a_negative(doubt_from, spared):
+    balls = Nodules.of([(6, 122, -285), (6, 122, -125)], 9.0)
+    write_nifti(ball_scan(balls, (64, 56, 120)), path := Path("long.nii").resolve())
+    write_datalist(Path("weak.json"), DataList(weak=[{"image": str(path), "weak_labels": [{"z_mm": -285}]}]))
+    loop = em_training(None, **{"em#loop#doubt_from": doubt_from}).parser.get_parsed_content("em#loop")
+    loop.expect(1)
+    (scan,) = loop._dataset.inferred
+    assert scan.nodules.cover(balls.center_lps_mm).tolist() == [True, False]
+    assert scan.ignore.cover(balls.center_lps_mm)[1] == spared
+
+
+def test_mixed_passes_hold_the_same_draws():
+    weak_list(2)
+    config = em_training(ball_datalist("."), patches_per_epoch=16, weak_patches_per_epoch=16).parser
+    config.get_parsed_content("em#loop").expect(1)
+    sampler = config.get_parsed_content("em#sampler")
+    sampler.mixed = False
+    apart = list(sampler)
+    sampler.mixed = True
+    assert sorted(sampler) == sorted(apart)
+    assert {draw.source for draw in list(sampler)[:16]} == {0, WEAK}

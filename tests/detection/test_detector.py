@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn import functional
 
 from custom_components.deepem import Res18
-from custom_components.detection import Anchors, Detector, FusedRuntime, Tiling, TorchRuntime, load_weights
+from custom_components.detection import Anchors, Detector, FusedRuntime, SecondLook, Tiling, TorchRuntime, load_weights
 from custom_components.detection.tiling import BLOCK
 from custom_components.detection.weights import save_weights
 from custom_components.errors import InputError
@@ -28,22 +28,44 @@ class Centroids(nn.Module):
         self.unused = nn.Parameter(torch.zeros(1))
 
     def forward(self, image, placement):
-        bright = (image[0] + 0.5).clamp(min=0)
+        return torch.cat([self.one(one) for one in image])
+
+    def one(self, image):
+        bright = (image + 0.5).clamp(min=0)
         indices = torch.from_numpy(np.indices(bright.shape[1:])).float()
         mass, *moments = functional.avg_pool3d(torch.cat([bright, bright * indices])[None], 16, 4, 6)[0]
         cells = torch.from_numpy(np.indices(mass.shape)) * 4 + 1.5
         offsets = (torch.stack(moments) / mass.clamp(min=1e-9) - cells) / 10
-        return torch.stack([mass * 500 - 10, *offsets, torch.zeros_like(mass)], dim=-1).reshape(len(image), -1, 5).mT
+        return torch.stack([mass * 500 - 10, *offsets, torch.zeros_like(mass)], dim=-1).reshape(1, -1, 5).mT
 
 
-@pytest.mark.parametrize("tiling", [Tiling(), Tiling(64**3, halo=16)])
+class AsOnAGpu(TorchRuntime):
+    """What a GPU does that a CPU can: several tiles at once, in half precision."""
+
+    def tiles_at_once(self, network):
+        return 3
+
+    def half_type(self, network):
+        return torch.bfloat16
+
+
+@pytest.mark.parametrize(
+    ("tiling", "runtime", "second_look"),
+    [
+        (Tiling(), TorchRuntime(), None),
+        (Tiling(64**3, halo=16), TorchRuntime(), None),
+        (Tiling(64**3, halo=16), AsOnAGpu(), None),
+        (Tiling(), TorchRuntime(), SecondLook(views=4, size=32)),
+    ],
+)
 @pytest.mark.parametrize("step", [(0.8, 0.9, 2.0), (-0.8, -0.9, 2.0)])
-def test_markers_keep_their_patient_coordinates_through_the_tiles(tiling, step):
+def test_markers_keep_their_patient_coordinates_through_the_tiles(tiling, runtime, second_look, step):
     affine = grid_affine((30, -200, 700), step)
     affine[1, 2] = 0.3
     markers = Nodules.of(lps_from_indices(affine, [(12, 14, 6), (59.5, 49.5, 22), (105, 30, 38), (61, 85, 8)]), 7.0)
     scan = ball_scan(markers, (120, 100, 45), affine)
-    detector = Detector(Centroids(), Anchors([4], [[10]]), 1.0, Window(-1200, 600), FindLungs(), tiling, TorchRuntime())
+    detector = Detector(Centroids(), Anchors([4], [[10]]), 1.0, Window(-1200, 600), FindLungs(), tiling, runtime)
+    detector.second_look = second_look
     found = detector.detect(scan, detector.find_lungs(scan))
     distances = np.linalg.norm(found.center_lps_mm[:, None] - markers.center_lps_mm, axis=2)
     assert len(found) == 4
@@ -59,6 +81,44 @@ def test_tiles_cover_each_searched_block_once_within_the_budget(seed, budget, de
         covered[tuple(map(slice, *(tile.core // BLOCK)))] += 1
     assert covered.max() <= 1
     assert covered[searched].all()
+
+
+@given(st.integers(0, 2**31), st.integers(1, 4))
+def test_a_batch_of_tiles_has_one_shape_and_loses_no_context(seed, at_once):
+    searched, tiling = np.random.default_rng(seed).random((7, 5, 9)) < 0.3, Tiling(80**3, halo=16)
+    needed = {tile.core.tobytes(): tile.seen for tile in tiling(searched)}
+    for tiles in tiling.batches(searched, at_once):
+        assert len({tuple(tile.seen[1] - tile.seen[0]) for tile in tiles}) == 1
+        for tile in tiles:
+            low, high = needed.pop(tile.core.tobytes())
+            assert (
+                np.diff([[0] * 3, tile.seen[0], low, high, tile.seen[1], np.array(searched.shape) * BLOCK], axis=0) >= 0
+            ).all()
+    assert not needed
+
+
+def test_a_chest_is_cut_once_across_its_longest_side():
+    seen = [(tile.seen[1] - tile.seen[0]).tolist() for tile in Tiling(14_000_000)(np.ones((20, 14, 18), dtype=bool))]
+    assert seen == [[192, 224, 288]] * 2
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_half_precision_leaves_positions_far_from_the_origin_exact(bundle):
+    ball, affine = Nodules.of([(1006, 1122, -1274)], 9.0), grid_affine((980, 1100, -1300), (0.8, 0.9, 1.75))
+    scan, detector, found = ball_scan(ball, affine=affine), parsed(bundle, "detector"), []
+    for detector.runtime in (TorchRuntime(), AsOnAGpu()):
+        found.append(detector.detect(scan, detector.find_lungs(scan))[:1])
+    np.testing.assert_allclose(found[1].boxes(), found[0].boxes(), atol=0.2)
+    assert found[1].score == pytest.approx(found[0].score, abs=0.02)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_a_gpu_gives_the_cpus_detections(bundle, phantom, lungs):
+    cpu, gpu = (parsed(bundle, "detector", device=device).detect(phantom.scan, lungs)[:3] for device in ("cpu", "cuda"))
+    nearest = np.linalg.norm(cpu.center_lps_mm[:, None] - gpu.center_lps_mm, axis=2).argmin(axis=1).tolist()
+    np.testing.assert_allclose(gpu[nearest].boxes(), cpu.boxes(), atol=0.2)
+    np.testing.assert_allclose(gpu[nearest].score, cpu.score, atol=0.02)
 
 
 def tiny_res18():

@@ -12,6 +12,7 @@ from custom_components.transforms import Window
 def test_only_an_unfinished_idle_run_with_the_same_settings_is_taken_up():
     settings = {"window": Window(-1200, 600)}
     first = Run("out", settings)
+    assert first.folder.name == "run-001"
     assert Run("out", settings).folder.name == "run-002"  # The first is still running.
     first.release()
     assert Run("out", {"window": Window(-1000, 600)}).folder.name == "run-003"

@@ -158,3 +158,13 @@ def test_splits_and_folds_are_by_patient(patients):
     for parts in ([split.training, split.validation], list(folds_of(items, 4).values())):
         assert sum(map(len, parts)) == len(items)
         assert sum(len({item["patient"] for item in part}) for part in parts) == len(set(patients))
+
+
+@pytest.mark.parametrize(("drawn_on", "chosen"), [(0, 1), (1, 0)])
+def test_labels_move_to_the_reconstruction_that_series_chooses(drawn_on, chosen):
+    thin = ball_scan(BALL)
+    scans = thin, Scan(thin.hu[:, :, ::2], thin.affine @ grid_affine(0, (1, 1, 2)))
+    ids = [write_dicom_series(scan, Path(f"scans/{n}"), f"series {n}") for n, scan in enumerate(scans)]
+    edit_dicom(Path("scans").rglob("*.dcm"), PatientID="p", StudyInstanceUID="1.2", FrameOfReferenceUID="1.3")
+    assert prepare(f"{HEADER}{ids[drawn_on]},6,122,-274,9\n", "--series", ids[chosen]) == 0
+    assert boxes() == {ids[chosen]: BALL.boxes().tolist()}

@@ -1,19 +1,11 @@
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 from custom_components.io.datalists import DataList, read_datalist, write_datalist
-from helpers import HEADER, ROOT, WEAK_EM, ball_item
+from helpers import HEADER, WEAK_EM, ball_item, script
 
 QUICK = ["--epochs", "1", "--patches_per_epoch", "2", "--patch_size", "32", "--detector#runtime#_target_"]
 QUICK.append("custom_components.detection.TorchRuntime")
-
-
-def script(name, *words):
-    done = subprocess.run([sys.executable, ROOT / "scripts" / name, *words], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def test_the_demo_finds_what_it_planted():
@@ -38,7 +30,7 @@ def test_the_recipe_trains_and_scores():
         "o",
         *QUICK,
     )
-    assert json.loads(Path("o/run-001/validation/froc.json").read_text())["counts"]["nodules"] == 1
+    assert json.loads(Path("o/run-002/validation/froc.json").read_text())["counts"]["nodules"] == 1
 
 
 def test_cross_validation_keeps_its_folds_apart_pools_them_and_resumes():
