@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from custom_components.io import Scan, ScanSource, choose_series, find_scans, read_scan
+from custom_components.io.annotations import POSITION_COLUMNS
 from custom_components.io.datalists import DataList, Item, item_nodules, labelled_item, write_datalist
 from custom_components.io.scan import whole_hu
 from custom_components.io.tables import read_table
@@ -39,8 +40,8 @@ def attached_donors(data: Path, split: str) -> list[Donor]:
 
 def validation_rows(data: Path) -> list[dict[str, str]]:
     """The table's `validation` nodules. Each has a ``part``: patients go by turns to tuning and reported."""
-    table = read_table(data / TABLE, ["image", "mask", "patient", "split"])
-    rows = [dict(zip(table.header, cells, strict=True)) for _, cells in table.rows]
+    table = read_table(data / TABLE, names := ["image", "mask", "patient", "split", *POSITION_COLUMNS, "diameter_mm"])
+    rows = [dict(zip(names, cells, strict=True)) for cells in zip(*map(table.texts, names), strict=True)]
     return with_parts([row for row in rows if row["split"] == "validation"])
 
 

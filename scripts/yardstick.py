@@ -42,7 +42,7 @@ def boxed_nodule(data: Path, row: Item) -> tuple[Scan, Nodules]:
         nearest = ndimage.distance_transform_edt(hole, return_distances=False, return_indices=True)
         ends.append(np.repeat(scan.hu[:, :, end][tuple(nearest)][..., None], count, axis=2))
     continued = Scan(np.dstack([ends[0], scan.hu, ends[1]]), scan.affine @ grid_affine((0, 0, -count), 1))
-    return continued, Nodules.of([float(row[f"coord{axis}"]) for axis in "xyz"], float(row["diameter_mm"]))
+    return continued, Nodules.of([float(row[f"coord{axis}"]) for axis in "XYZ"], float(row["diameter_mm"]))
 
 
 def false_positives(

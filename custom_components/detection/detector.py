@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
@@ -34,6 +34,7 @@ from .second_look import SecondLook
 from .tiling import BLOCK, Tile, Tiling
 
 ANCHORS_PER_PROPOSAL = 100  # ours: how many of a tile's anchors are decoded, which bounds the work of suppression
+SIZE_MATTERS_MM, USUAL_SIZE_MM = (3.0, 10.0), 6.0  # ours
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,7 @@ class Detector(nn.Module):
     """Finds the lungs, resamples them tile by tile, scores the anchors and suppresses overlaps.
 
     At most ``per_level`` proposals of each anchor level, above ``min_logit``, go into the suppression across levels.
+    Most false findings are specks, so the final odds are multiplied by the size to the power ``size_weight``.
     """
 
     def __init__(
@@ -64,12 +66,13 @@ class Detector(nn.Module):
         per_level: int = MAX_MARKS,
         min_logit: float = -7.0,
         second_look: SecondLook | None = None,
+        size_weight: float = 0.0,
     ) -> None:
         super().__init__()
         self.network, self.anchors, self.spacing_mm, self.window = network, anchors, spacing_mm, window
         self.find_lungs, self.tiling, self.runtime = find_lungs, tiling, runtime
         self.nms_iou, self.per_level, self.min_logit = nms_iou, per_level, min_logit
-        self.second_look = second_look
+        self.second_look, self.size_weight = second_look, size_weight
 
     def forward(self, images: Iterable[MetaTensor], use_inferer: bool = True) -> list[dict[str, torch.Tensor]]:
         """MONAI Label's call: volumes of HU with their affines, to boxes as centre and size in LPS mm.
@@ -88,7 +91,12 @@ class Detector(nn.Module):
 
     def detect(self, scan: Scan, lungs: Lungs) -> Nodules:
         """At most 100 nodules, best first."""
-        return self.propose(scan, lungs).nodules[:MAX_MARKS]
+        return self._ranked(self.propose(scan, lungs).nodules)
+
+    def _ranked(self, nodules: Nodules) -> Nodules:
+        odds = (nodules.diameter_mm.clip(*SIZE_MATTERS_MM) / USUAL_SIZE_MM) ** self.size_weight
+        score = nodules.score * odds / (nodules.score * odds + 1 - nodules.score)
+        return replace(nodules, score=score)[np.argsort(-score, kind="stable")[:MAX_MARKS]]
 
     def propose(self, scan: Scan, lungs: Lungs, within: Callable[[Array], Array] | None = None) -> Proposals:
         """With ``within``, only blocks that hold a point (LPS mm) that it accepts are computed."""

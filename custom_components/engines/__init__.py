@@ -5,6 +5,7 @@ from .data import evaluation_items, held_out_items, inference_items, training_da
 from .describing import Describe, lobe_model_beside
 from .distributed import Shard, ShareStatistics, default_device, default_workers, in_parallel
 from .evaluation import CPM, ScanEvaluator, ScanInferer, ScanLoader
+from .fine_tuning import StayNear
 from .handlers import (
     Attach,
     Checkpoints,
@@ -41,6 +42,7 @@ __all__ = [
     "SeedEachEpoch",
     "Shard",
     "ShareStatistics",
+    "StayNear",
     "StepDecay",
     "StopOnNonFiniteLoss",
     "TensorBoard",

@@ -73,13 +73,21 @@ class PreparePatches:
 
 @dataclass(frozen=True)
 class PatchInferer:
-    """The forward pass in training. With ``mixed_precision`` it uses bfloat16 where hardware has it."""
+    """The forward pass in training. With ``mixed_precision`` it uses bfloat16 where hardware has it.
+
+    With ``fixed_statistics`` batch norm keeps those that it has, which a few scans would only spoil.
+    """
 
     mixed_precision: bool = True
+    fixed_statistics: bool = False
 
     def __call__(self, image: Tensor, network: nn.Module, *others: Tensor) -> Tensor:
         if rank_count() > 1 and not isinstance(network, nn.parallel.DistributedDataParallel):
             raise InputError("Under torchrun, add multi_gpu_train.json to --config_file, or each process trains alone")
+        if self.fixed_statistics:
+            for layer in network.modules():
+                if isinstance(layer, nn.BatchNorm3d):
+                    layer.eval()
         if image.is_cuda:
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:

@@ -51,7 +51,7 @@ class TwoStageDetector(Detector):
         return list(network.reducers.children())
 
     def detect(self, scan: Scan, lungs: Lungs) -> Nodules:
-        return self.reduce(scan, self.propose(scan, lungs)).nodules[:MAX_MARKS]
+        return self._ranked(self.reduce(scan, self.propose(scan, lungs)).nodules)
 
     def reduce(self, scan: Scan, proposals: Proposals, stop: int | None = None) -> Proposals:
         """Apply the reducers before number ``stop``, or all of them. The result is best first."""

@@ -5,7 +5,7 @@ import pytest
 import torch
 from ignite.engine import Engine, Events
 
-from custom_components.engines import CosineDecay, KeepBestWeights, LearningRate, Run, StepDecay
+from custom_components.engines import CosineDecay, KeepBestWeights, LearningRate, Run, StayNear, StepDecay
 from custom_components.transforms import Window
 
 
@@ -56,3 +56,13 @@ def test_the_cosine_follows_the_length_of_the_run(epochs):
     seen = rates(CosineDecay(), epochs)
     assert seen[epochs // 2 - 1] == pytest.approx(0.005, rel=0.1)
     assert seen[-1] < 2e-5
+
+
+@pytest.mark.parametrize(("nodules", "settles_at"), [(0, 0.94 / 0.06), (20, 0.99 / 0.01)])
+def test_the_fewer_the_nodules_the_nearer_the_weights_stay(nodules, settles_at):
+    weight = torch.full((1,), 5.0)
+    optimizer, engine = torch.optim.SGD([weight], lr=1), Engine(lambda *_: weight.add_(1))
+    LearningRate(optimizer, lambda done: 1).attach(engine)
+    StayNear(optimizer, [{"box": [[0] * 6] * nodules}]).attach(engine)
+    engine.run(range(1000))
+    assert weight.item() - 5 == pytest.approx(settles_at, rel=1e-3)
