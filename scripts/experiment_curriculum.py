@@ -49,8 +49,8 @@ ARMS = {
 }
 # Tried with one seed, and judged on the tuning part.
 TRIALS = {
-    "quick window": arm(UCB, {**WINDOW, "slide_share": 0.05}),
-    "quick window, regions": arm(UCB, {**WINDOW, "slide_share": 0.05}, regions=True),
+    "wide window": arm(UCB, {**WINDOW, "start": [0.0, 0.9], "end": [0.0, 0.6]}),
+    "half window, regions": arm(UCB, {**WINDOW, "start": [0.4, 0.95], "slide_share": 0.6}, regions=True),
     "quick window, regions, keen": arm(KEEN, {**WINDOW, "slide_share": 0.05}, regions=True),
 }
 PROPOSER = "our curriculum"  # the arm whose networks the reducers start from
@@ -176,7 +176,7 @@ def main() -> None:
                 study.run(name, seed, settings, partial(note_proposals, study))
             elif name in REDUCERS and (weights := study.weights(PROPOSER, seed)):
                 settings = {"data_list_file_path": data_list, "stages": "reducer", "initial_weights": weights}
-                spacings = {"image_pyramid#spacings_mm": REDUCERS[name]}
+                spacings = {"image_pyramid#spacings_mm": REDUCERS[name], "detector#every_spacing": False}
                 study.run(name, seed, {**settings, **spacings}, partial(note_reduced, study), stage="reduce")
     summary = (
         summarise_curriculum(study, options.seeds, options.target) + "\n" + summarise_pyramids(study, options.seeds)

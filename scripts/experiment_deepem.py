@@ -40,6 +40,8 @@ PAPER = {
 ODDS = {**PAPER, "posterior_from_odds": True}
 MIXED = {**ODDS, "em#sampler#mixed": True}
 MOSTLY_WEAK = {**MIXED, "weak_part": 0.75}
+WARY = {**MIXED, "e_step#wrong_odds": 5.0}
+NEAR = {**WARY, "em#loop#unknown_mm": 0.0}
 # Each arm's list and settings. ``weak_part`` is the weak pass's share of an epoch.
 ARMS: dict[str, tuple[str, dict[str, Any]]] = {
     "boxes alone": ("boxes", {}),
@@ -51,12 +53,11 @@ ARMS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 # Tried with one seed, and judged on the tuning part.
 TRIALS: dict[str, tuple[str, dict[str, Any]]] = {
-    "odds": ("reports", ODDS),
-    "odds, mixed": ("reports", MIXED),
     "odds, mixed, mostly weak": ("reports", MOSTLY_WEAK),
-    "that, labels may be wrong": ("reports", {**MOSTLY_WEAK, "e_step#wrong_odds": 0.5}),
-    "that, doubted negatives": ("reports", {**MOSTLY_WEAK, "em#loop#doubt_from": 0.7}),
-    "that, no box loss": ("reports", {**MOSTLY_WEAK, "em#dataset#learn_boxes": False}),
+    "odds, mixed, wary": ("reports", WARY),
+    "that, negatives by the slices": ("reports", NEAR),
+    "that, doubted negatives": ("reports", {**NEAR, "em#loop#doubt_from": 0.8}),
+    "that, no box loss": ("reports", {**NEAR, "em#dataset#learn_boxes": False}),
 }
 
 

@@ -12,10 +12,10 @@ from torch import nn
 
 from ..detection import Detector
 from ..detection.detector import Proposals
-from ..detection.runtimes import device_of
+from ..detection.runtimes import Forward, device_of
 from ..detection.second_look import SCORE_RANGE
 from ..errors import InputError
-from ..geometry import Nodules
+from ..geometry import Array, Nodules
 from ..io import Scan
 from ..metrics.hits import MAX_MARKS
 from ..transforms.lungs import Lungs
@@ -29,7 +29,8 @@ class TwoStageDetector(Detector):
     """Reducer ``n`` rescores the best ``candidates[n]`` of what came before it; the rest are dropped.
 
     A new logit keeps ``carry_over`` of the one before. In the paper the reducer alone decides, which is 0.
-    Each cube's logit is the mean over ``views`` of its mirror images, from 1 to 8.
+    Each cube's logit is the mean over ``views`` of its mirror images, from 1 to 8. With ``every_spacing`` it is
+    also the mean over the image pyramid's spacings, where the paper takes only that of the proposal's level.
     """
 
     def __init__(
@@ -38,10 +39,12 @@ class TwoStageDetector(Detector):
         candidates: Sequence[int] = (MAX_MARKS,),
         carry_over: float = 0.0,
         views: int = 1,
+        every_spacing: bool = False,
         **detector: Any,
     ) -> None:
         super().__init__(**detector)
         self.pyramid, self.candidates, self.carry_over, self.views = pyramid, candidates, carry_over, views
+        self.every_spacing = every_spacing
         if len(candidates) != len(self.reducers):
             raise InputError(f"candidates needs one entry for each of {len(self.reducers)} reducers, not {candidates}")
 
@@ -61,20 +64,22 @@ class TwoStageDetector(Detector):
         return proposals
 
     def _rescored(self, reducer: nn.Module, scan: Scan, proposals: Proposals) -> Proposals:
-        logits, device = [], device_of(reducer)
-        at_once = CUBES_AT_ONCE["cpu" if device.type == "cpu" else "gpu"]
+        centers = proposals.nodules.center_lps_mm
+        distinct = np.unique(self.pyramid.spacings_mm, return_index=True)[1]
+        passes = [np.full(len(centers), level) for level in distinct] if self.every_spacing else [proposals.level]
         with eval_mode(reducer):
-            example = [torch.zeros(1, 1, *[self.pyramid.size] * 3)]
-            forward = self.runtime.prepare(reducer, example, any_size=False)
-            for start in range(0, len(proposals.level), at_once):
-                some = proposals[start : start + at_once]
-                places = zip(some.nodules.center_lps_mm, some.level, strict=True)
-                cubes = torch.stack(
-                    [self.pyramid.cut(scan, center, level, device=device)[0] for center, level in places]
-                )
-                images = self.window(cubes)[:, None]
-                views = [forward(images.flip(axes)).cpu().double().numpy() for axes in MIRRORS[: self.views]]
-                logits.append(np.mean(views, axis=0))
+            forward = self.runtime.prepare(reducer, [torch.zeros(1, 1, *[self.pyramid.size] * 3)], any_size=False)
+            logits = np.mean([self._logits(forward, device_of(reducer), scan, centers, one) for one in passes], axis=0)
         before = logit(np.clip(proposals.nodules.score, *SCORE_RANGE))
-        score = expit(self.carry_over * before + (1 - self.carry_over) * np.concatenate(logits))
+        score = expit(self.carry_over * before + (1 - self.carry_over) * logits)
         return Proposals(replace(proposals.nodules, score=score), proposals.level)[np.argsort(-score, kind="stable")]
+
+    def _logits(self, forward: Forward, device: torch.device, scan: Scan, centers: Array, levels: Array) -> Array:
+        logits, at_once = [], CUBES_AT_ONCE["cpu" if device.type == "cpu" else "gpu"]
+        for start in range(0, len(centers), at_once):
+            places = zip(centers[start : start + at_once], levels[start:], strict=False)
+            cubes = torch.stack([self.pyramid.cut(scan, center, level, device=device)[0] for center, level in places])
+            images = self.window(cubes, in_place=True)[:, None]
+            views = [forward(images.flip(axes)).cpu().double().numpy() for axes in MIRRORS[: self.views]]
+            logits.append(np.mean(views, axis=0))
+        return np.concatenate(logits)

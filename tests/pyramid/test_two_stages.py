@@ -105,3 +105,12 @@ def test_the_call_that_monai_label_makes(bundle, load):
     np.testing.assert_allclose(found["box"][0], BALL.boxes()[0], atol=1.5)
     assert found["label"].tolist() == [0] * len(found["box"])
     assert found["label_scores"][0] > 0.5 > before.max()
+
+
+def test_every_spacing_is_the_mean_of_the_pyramids_distinct_ones():
+    detector, scan = parsed(FPN, "detector", **TORCH), ball_scan(BALL)
+    detector.carry_over, marks, logits = 0, Nodules.of([(-8, 134, -286)], 6.0, 0.5), []
+    for detector.every_spacing, level in ((False, 0), (False, 1), (True, 2)):
+        logits.append(torch.tensor(detector.reduce(scan, Proposals(marks, np.array([level]))).nodules.score).logit())
+    assert abs(logits[0] - logits[1]) > 0.01
+    assert logits[2] == pytest.approx((logits[0] + logits[1]) / 2)
