@@ -51,6 +51,7 @@ ARMS = {
 TRIALS = {
     "wide window": arm(UCB, {**WINDOW, "start": [0.0, 0.9], "end": [0.0, 0.6]}),
     "half window, regions": arm(UCB, {**WINDOW, "start": [0.4, 0.95], "slide_share": 0.6}, regions=True),
+    "regions, keen": arm(KEEN, WINDOW, regions=True),
     "quick window, regions, keen": arm(KEEN, {**WINDOW, "slide_share": 0.05}, regions=True),
 }
 PROPOSER = "our curriculum"  # the arm whose networks the reducers start from

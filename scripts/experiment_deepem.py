@@ -34,14 +34,14 @@ PAPER = {
     "posterior_from_odds": False,
     "em#sampler#mixed": False,
     "e_step#wrong_odds": 0.0,
-    "em#loop#doubt_from": 1.0,
+    "em#loop#unknown_mm": 13.0,
     "em#dataset#learn_boxes": True,
 }
 ODDS = {**PAPER, "posterior_from_odds": True}
 MIXED = {**ODDS, "em#sampler#mixed": True}
 MOSTLY_WEAK = {**MIXED, "weak_part": 0.75}
 WARY = {**MIXED, "e_step#wrong_odds": 5.0}
-NEAR = {**WARY, "em#loop#unknown_mm": 0.0}
+MENDED = {**WARY, "em#loop#unknown_mm": 0.0}
 # Each arm's list and settings. ``weak_part`` is the weak pass's share of an epoch.
 ARMS: dict[str, tuple[str, dict[str, Any]]] = {
     "boxes alone": ("boxes", {}),
@@ -50,14 +50,13 @@ ARMS: dict[str, tuple[str, dict[str, Any]]] = {
     "slice only": ("slices", PAPER),
     "MAP": ("reports", {**PAPER, "inference": "map"}),
     "sampling": ("reports", PAPER),
+    "mended": ("reports", MENDED),
 }
 # Tried with one seed, and judged on the tuning part.
 TRIALS: dict[str, tuple[str, dict[str, Any]]] = {
     "odds, mixed, mostly weak": ("reports", MOSTLY_WEAK),
     "odds, mixed, wary": ("reports", WARY),
-    "that, negatives by the slices": ("reports", NEAR),
-    "that, doubted negatives": ("reports", {**NEAR, "em#loop#doubt_from": 0.8}),
-    "that, no box loss": ("reports", {**NEAR, "em#dataset#learn_boxes": False}),
+    "mended, no box loss": ("reports", {**MENDED, "em#dataset#learn_boxes": False}),
 }
 
 
@@ -65,7 +64,7 @@ TRIALS: dict[str, tuple[str, dict[str, Any]]] = {
 class SelfTraining(EStep):
     """Takes every confident proposal for a nodule, whatever was reported."""
 
-    def __call__(self, scan: Scan, lungs: Lungs, labels: Sequence[WeakLabel], whole: bool = True) -> Expectation:
+    def __call__(self, scan: Scan, lungs: Lungs, labels: Sequence[WeakLabel]) -> Expectation:
         found = self.detector.propose(scan, lungs).nodules
         confident = np.flatnonzero(found.score >= CONFIDENT_FROM)
         picks = [Explanation(labels[0], np.array([number]), np.ones(1)) for number in confident]

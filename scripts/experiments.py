@@ -10,6 +10,7 @@ import logging
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -75,7 +76,7 @@ class Study:
         with warnings.catch_warnings(action="ignore"):
             files = [str(bundle_folder(self.bundle) / "configs/train.json"), str(self.recipe)]
             logging.getLogger("monai.bundle.workflows").setLevel(logging.ERROR)
-            workflow = ConfigWorkflow(files, logging_file=False, **places, **settings)
+            workflow = ConfigWorkflow(files, logging_file=False, **places, **deepcopy(settings))  # MONAI edits them.
         workflow.initialize()
         trainer, began = workflow.parser.get_parsed_content(f"{stage}#trainer"), np.zeros(2)
 

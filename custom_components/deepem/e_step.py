@@ -60,16 +60,14 @@ class EStep:
         if self.inference not in ("map", "sampling"):
             raise InputError(f"inference must be map or sampling, not {self.inference!r}")
 
-    def __call__(self, scan: Scan, lungs: Lungs, labels: Sequence[WeakLabel], whole: bool = False) -> Expectation:
-        """Computes only slabs round the reported slices, unless the ``whole`` scan's proposals are wanted."""
+    def __call__(self, scan: Scan, lungs: Lungs, labels: Sequence[WeakLabel]) -> Expectation:
+        """Computes only slabs round the reported slices."""
         heights = np.array([label.z_mm for label in labels])
 
         def in_a_slab(points_lps_mm: Array) -> Array:
             return (np.abs(points_lps_mm[..., 2:] - heights) <= self.reach_mm + SLAB_MARGIN_MM).any(axis=-1)
 
-        return self.explain(
-            self.detector.propose(scan, lungs, None if whole else in_a_slab).nodules, scan, lungs, labels
-        )
+        return self.explain(self.detector.propose(scan, lungs, in_a_slab).nodules, scan, lungs, labels)
 
     def explain(self, proposals: Nodules, scan: Scan, lungs: Lungs, labels: Sequence[WeakLabel]) -> Expectation:
         places, explanations = lungs.places(proposals.center_lps_mm), []

@@ -106,8 +106,7 @@ class ExpectationMaximisation:
     a time, and only their boxes stay in memory. The list's first ``keep_cached`` scans stay in the cache;
     the others leave it after their epoch, so the disk does not fill either.
 
-    No negative comes from within ``unknown_mm`` of a reported slice. Reports also leave nodules out: with
-    ``doubt_from`` under 1 whole scans are searched, and a proposal that scores above it is never a negative.
+    No negative comes from within ``unknown_mm`` of a reported slice.
     """
 
     def __init__(
@@ -122,11 +121,10 @@ class ExpectationMaximisation:
         min_scans: int = 16,
         lobe_inertia: float = 0.2,
         keep_cached: int = 500,
-        doubt_from: float = 1.0,
         unknown_mm: float = 13.0,
     ) -> None:
         self.data, self.seed, self.start_after, self.share, self.min_scans = data, seed, start_after, share, min_scans
-        self.lobe_inertia, self.keep_cached, self.doubt_from = lobe_inertia, keep_cached, doubt_from
+        self.lobe_inertia, self.keep_cached = lobe_inertia, keep_cached
         self.unknown_mm = unknown_mm
         self._cache, self._e_step, self._dataset = cache, e_step, dataset
         self._weak = [WeakScan.of(item) for item in data]
@@ -168,12 +166,11 @@ class ExpectationMaximisation:
         except ScanError as error:
             logger.warning("The E-step passed over a scan. %s", error)
             return _Inference(None, [], {"unreadable_scans": 1})
-        expectation, scan = self._e_step(*entry.open(), weak.labels, whole=self.doubt_from < 1), None
+        expectation, scan = self._e_step(*entry.open(), weak.labels), None
         weights = self._e_step.weights(expectation, np.random.default_rng([self.seed, epoch, 3, number]))
         if nodules := inferred_nodules(expectation.proposals, weights):
             ignore, unknown = item_nodules(self.data[number], "ignore"), unknown_heights(weak, self.unknown_mm)
-            doubtful = expectation.proposals[expectation.proposals.score > self.doubt_from]
-            scan = InferredScan(number, entry, nodules, Nodules.join([ignore, doubtful]), unknown)
+            scan = InferredScan(number, entry, nodules, ignore, unknown)
         elif number >= self.keep_cached:
             entry.remove()
         chosen = np.argwhere(weights * expectation.has_lobes)

@@ -19,7 +19,7 @@ from custom_components.io.datalists import DataList, read_datalist, write_datali
 from custom_components.phantoms import write_nifti
 from custom_components.transforms.patches import Draw
 from custom_components.weak_labels import WeakLabel, WeakScan
-from helpers import WEAK_EM, ball_datalist, ball_scan, nodules_command, parsed, quick_training, read_rows, weak_list
+from helpers import WEAK_EM, ball_datalist, nodules_command, parsed, quick_training, read_rows, weak_list
 
 
 @pytest.fixture(scope="module")
@@ -180,18 +180,6 @@ def test_proposed_boxes_are_annotations_and_markups_that_prepare_reads():
     for labels in ("proposed/proposals.csv", "proposed/markups"):
         assert nodules_command("prepare", "weak1.nii", "--annotations", labels, "--partial", "--out", "list.json") == 0
         np.testing.assert_allclose(read_datalist("list.json").training[0]["box"], [[6, 122, -180, 9, 9, 9]], atol=1.5)
-
-
-@pytest.mark.parametrize(("doubt_from", "spared"), [(0.5, True), (1.0, False)])
-def test_a_nodule_that_its_report_leaves_out_need_not_be_a_negative(doubt_from, spared):
-    balls = Nodules.of([(6, 122, -285), (6, 122, -125)], 9.0)
-    write_nifti(ball_scan(balls, (64, 56, 120)), path := Path("long.nii").resolve())
-    write_datalist(Path("weak.json"), DataList(weak=[{"image": str(path), "weak_labels": [{"z_mm": -285}]}]))
-    loop = em_training(None, **{"em#loop#doubt_from": doubt_from}).parser.get_parsed_content("em#loop")
-    loop.expect(1)
-    (scan,) = loop._dataset.inferred
-    assert scan.nodules.cover(balls.center_lps_mm).tolist() == [True, False]
-    assert scan.ignore.cover(balls.center_lps_mm)[1] == spared
 
 
 def test_mixed_passes_hold_the_same_draws():

@@ -87,7 +87,7 @@ def test_the_sampler_favours_large_nodules_and_forgets_no_scan():
 def test_the_cache_maps_voxels_and_reads_a_scan_once(monkeypatch):
     item, cache = ball_item(".", "a"), ScanCache("cache", FindLungs())
     entry = cache.entry(item)
-    monkeypatch.setattr("custom_components.transforms.cache.read_scan", None)
+    monkeypatch.setattr("custom_components.io.locating.find_scans", None)
     scan, _ = cache.entry(item).open()
     assert cache.entry(item) == entry
     assert isinstance(scan.hu, np.memmap)
