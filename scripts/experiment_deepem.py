@@ -146,9 +146,9 @@ def summarise(study: Study, seeds: int) -> str:
     trials = [[arm, f"{mean_cpm(found, 'tuning'):.3f}"] for arm, found in tried.items()]
 
     axes = (figure := Figure(figsize=(6.5, 3), layout="constrained")).add_subplot(xlabel="CPM on the reported part")
-    for place, found in enumerate(scores.values()):
-        axes.hlines(place, *np.percentile(resampled(found, ["reported"]), [2.5, 97.5]), color="0.7", linewidth=4)
-        axes.plot([one.cpm(["reported"]) for one in found], [place] * len(found), "o", color="C0", markersize=4)
+    for place, seen in enumerate(scores.values()):
+        axes.hlines(place, *np.percentile(resampled(seen, ["reported"]), [2.5, 97.5]), color="0.7", linewidth=4)
+        axes.plot([one.cpm(["reported"]) for one in seen], [place] * len(seen), "o", color="C0", markersize=4)
     axes.set_yticks(range(len(scores)), list(scores))
     axes.invert_yaxis()
     figure.savefig(study.out / "deepem.png", dpi=110)

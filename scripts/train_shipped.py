@@ -6,7 +6,6 @@ The last epoch's weights are taken, so the validation scans choose nothing. Run 
 
 import argparse
 import logging
-from functools import partial
 from pathlib import Path
 
 from bundle_runs import evaluate, train
@@ -50,9 +49,9 @@ def main() -> None:
     first, second = (Path(__file__).resolve().with_name("recipes") / f"{options.bundle}{n}.json" for n in ("", ".2"))
     # With grafts, nearly all nodules are grafts: the scans' own few would otherwise be learnt by heart.
     grafting = {"graft_table": options.grafts, "own_nodule_share": 0.03} if options.grafts else {}
-    training = partial(train, options.bundle, out / "datalist.json", out, extra=overrides, **grafting)
-    start = options.start or training([first]) / "model_final.pt"
-    run = training([first, second], initial_weights=start)
+    given = options.bundle, out / "datalist.json", out
+    start = options.start or train(*given, [first], overrides, **grafting) / "model_final.pt"
+    run = train(*given, [first, second], overrides, initial_weights=start, **grafting)
     evaluate(options.bundle, out / "datalist.json", weights := run / "model_final.pt", run / "validation")
     print(f"To ship these weights, copy {weights} to bundles/{options.bundle}/models/model.pt")
 

@@ -28,7 +28,7 @@ def ucb_weights(mean_loss: Array, visits: Array, alpha: float, ranked: bool = Fa
     if seen.any():
         bounds = mean_loss[seen] + alpha / np.sqrt(visits[seen])
         if ranked:
-            bounds = np.searchsorted(np.sort(bounds), bounds)
+            bounds = np.searchsorted(np.sort(bounds), bounds).astype(float)
         weights[seen] = (bounds - bounds.min()) / (np.ptp(bounds) or 1.0)
     return weights
 
