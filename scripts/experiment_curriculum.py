@@ -46,15 +46,15 @@ ARMS = {
     "uniform": arm(EVEN, {**HARDEST, "pool_per_patch": NEGATIVES}),
     "hard mining": arm(EVEN, HARDEST),
     "paper's curriculum": arm(UCB, WINDOW),
+    "our curriculum": arm(KEEN, WINDOW, regions=True),
 }
 # Tried with one seed, and judged on the tuning part.
 TRIALS = {
     "wide window": arm(UCB, {**WINDOW, "start": [0.0, 0.9], "end": [0.0, 0.6]}),
     "half window, regions": arm(UCB, {**WINDOW, "start": [0.4, 0.95], "slide_share": 0.6}, regions=True),
-    "regions, keen": arm(KEEN, WINDOW, regions=True),
     "quick window, regions, keen": arm(KEEN, {**WINDOW, "slide_share": 0.05}, regions=True),
 }
-PROPOSER = "our curriculum"  # the arm whose networks the reducers start from
+PROPOSER = "paper's curriculum"  # the arm whose networks the reducers start from
 REDUCERS = {"one spacing": [1.0, 1.0, 1.0], "image pyramid": [0.5, 1.0, 1.0]}
 
 

@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from ..geometry import Array, grid_affine, indices_from_lps, spacing_mm
 
-SLICES_AT_ONCE = 32  # bounds the float32 copy of the source
-BAND = 80  # a longer axis is resampled this many outputs at a time, which skips most of its matrix's zeros
+SLICES_AT_ONCE = 16  # bounds the float32 copy of the source
+BAND = 64  # a longer axis is resampled this many outputs at a time, which skips most of its matrix's zeros
 
 Bands = list[tuple[slice, torch.Tensor]]
 
@@ -62,8 +62,12 @@ def _weights(first: float, step: float, count: int, length: int, device: torch.d
 
 def _resampled(values: torch.Tensor, bands: Bands) -> torch.Tensor:
     """Along the last axis."""
-    parts = [values[..., read] @ matrix for read, matrix in bands]
-    return torch.cat(parts, dim=-1) if len(parts) > 1 else parts[0]
+    if len(bands) == 1:
+        return values @ bands[0][1]
+    result = values.new_empty(*values.shape[:-1], sum(matrix.shape[1] for _, matrix in bands))
+    for number, (read, matrix) in enumerate(bands):
+        result[..., number * BAND : (number + 1) * BAND] = values[..., read] @ matrix
+    return result
 
 
 def _cut_turned(

@@ -39,7 +39,7 @@ def test_deepems_arms_take_the_same_steps_on_a_users_list_and_are_not_run_twice(
 
 
 def test_the_curriculums_arms_and_reducers_run_on_a_users_list():
-    arms = "our curriculum", "image pyramid"
+    arms = "our curriculum", "paper's curriculum", "image pyramid"
     said = experiment("experiment_curriculum.py", {"reducer_epochs": 1, "detector#candidates": [2]}, *arms)
     assert all(f"| {arm} | 1 |" in said for arm in arms)
     assert steps(arms[0]) == [2, 4]
