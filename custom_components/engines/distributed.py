@@ -35,6 +35,8 @@ def default_workers(device: torch.device | str) -> int:
 
 def in_parallel(network: nn.Module, has_idle_parts: bool = False) -> nn.Module:
     """Averages the gradients over the ranks. With ``has_idle_parts``, ``forward`` leaves some parameters unused."""
+    if 0 < torch.cuda.device_count() < int(os.environ.get("LOCAL_WORLD_SIZE", 1)):
+        raise InputError(f"Training needs a GPU for each process, and there are {torch.cuda.device_count()}")
     return DistributedDataParallel(network, find_unused_parameters=has_idle_parts) if rank_count() > 1 else network
 
 

@@ -34,7 +34,7 @@ class Run:
     """A folder ``output_dir/run-N`` that this training holds alone, taken when it is first needed.
 
     It is an unfinished run's if that had the same ``settings``, and otherwise a new one. ``resume`` names
-    an unfinished run to go on with whatever its settings were, as after an upgrade.
+    an unfinished run to go on with although they have changed, as after an upgrade.
     """
 
     def __init__(self, output_dir: str | Path, settings: Mapping[str, Any], resume: str | Path | None = None) -> None:
@@ -51,7 +51,7 @@ class Run:
         for folder in filter(_unfinished, sorted(self._root.glob("run-*"), reverse=True)):
             if (folder / "settings.json").read_text() == self._described and self._hold(folder):
                 return folder
-            logger.info("%s is unfinished, but is running or has other settings; --resume takes it up.", folder)
+            logger.info("%s is unfinished, but is running or has other settings. Adding --resume takes it up.", folder)
         for number in itertools.count(1):
             with suppress(FileExistsError):
                 (folder := self._root / f"run-{number:03d}").mkdir()
@@ -64,6 +64,9 @@ class Run:
     def _take_up(self) -> Path:
         if not (_unfinished(folder := as_path(self._resume)) and self._hold(folder)):
             raise InputError(f"Cannot resume {folder}: it is no run's folder, or the run is finished or still going")
+        if (was := _outline((folder / "settings.json").read_text())) != (now := _outline(self._described)):
+            self.release()
+            raise InputError(f"Cannot resume {folder}: it had {was}, not {now}. Add --resume to its own command")
         return folder
 
     def _hold(self, folder: Path) -> bool:
@@ -84,6 +87,15 @@ class Run:
             save_weights(network, self.folder / "model_final.pt")
         self.release()
         logger.info("Finished. The best weights are %s; the last are model_final.pt.", self.folder / "model.pt")
+
+
+def _outline(described: str) -> str:
+    """What stays the same from release to release, and wherever the data lies."""
+    settings = json.loads(described)
+    scans = settings["training"]
+    return (
+        f"{len(scans) if isinstance(scans, list) else scans.split()[0]} training scans and {settings['epochs']} epochs"
+    )
 
 
 def _unfinished(folder: Path) -> bool:

@@ -1,16 +1,15 @@
 """``nodules export``: a bundle with a copy of the package inside it, as a folder and a zip archive."""
 
-import json
 import logging
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from ..api import config_paths, resolve
 from ..bundle_files import bundle_folder
 from ..errors import InputError
 from ..io.files import set_aside
+from .configs import adapt_configs, read_json, split_overlay, write_json
 
 logger = logging.getLogger(__name__)
 
@@ -18,14 +17,7 @@ PACKAGE = Path(__file__).resolve().parents[1]
 # MONAI Label reloads a bundle's package only under this name. Under any other, two bundles run the first one's code.
 COPY = "scripts"
 NOT_COPIED = ("__pycache__", "api.py", "bundle_files.py", "bundles", "cli", "exporting")
-ENTRIES = ("train.json", "inference.json")
 
-# MONAI takes "." for the current folder, and puts the bundle's own on the path too late for `monai.bundle.load`.
-FINDS_ITSELF = (
-    "$next((str(caller.config_root_path.resolve().parent) "
-    "for caller in [call.frame.f_locals.get('self') for call in inspect.stack(0)] "
-    "if isinstance(caller, monai.bundle.ConfigWorkflow)), '.')"
-)
 OWN_WEIGHTS = """## Training data and accuracy
 
 `models/model.pt` holds its exporter's own weights, not the shipped ones. **Before you share this bundle, state here
@@ -45,10 +37,11 @@ def export_bundle(
     source, folder = bundle_folder(name), folder.expanduser()
     if folder.resolve().is_relative_to(source.parent) or folder.resolve().is_relative_to(PACKAGE):
         raise InputError(f"{folder} lies within this package's own files; export to another folder")
-    detector = resolve(name, "detector", [overlay], weights=weights) if weights or overlay or onnx else None
-
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as drafts:
+        overlays = split_overlay(source / "configs", config_paths(name, [overlay])[1], Path(drafts)) if overlay else {}
+        if weights or overlay or onnx:  # Building the detector shows that the weights fit.
+            detector = resolve(name, "detector", [overlays.get("inference.json")], weights=weights)
         draft = Path(drafts, name)
         for part in ("configs", "docs"):
             shutil.copytree(source / part, draft / part, copy_function=shutil.copyfile)
@@ -56,7 +49,7 @@ def export_bundle(
         shutil.copytree(PACKAGE, draft / COPY, ignore=shutil.ignore_patterns(*NOT_COPIED))
         (draft / "models").mkdir()
         shutil.copyfile((weights or source / "models/model.pt").expanduser(), draft / "models/model.pt")
-        _adapt_configs(draft / "configs", config_paths(name, [overlay])[1:])
+        adapt_configs(draft / "configs", overlays, PACKAGE.name, COPY)
         _list_requirements(draft)
         if weights:
             _disown_figures(draft)
@@ -74,26 +67,6 @@ def export_bundle(
     return folder / name
 
 
-def _adapt_configs(configs: Path, overlays: list[Path]) -> None:
-    from monai.bundle import ConfigParser
-
-    for entry in ENTRIES:
-        parser = ConfigParser(ConfigParser.load_config_file(configs / entry))
-        for overlay in overlays:
-            others = {key for name in ENTRIES for key in ConfigParser.load_config_file(configs / name)} - {
-                *parser.config
-            }
-            settings = ConfigParser.load_config_file(overlay)
-            parser.update({key: value for key, value in settings.items() if key.partition("#")[0] not in others})
-        config: dict[str, Any] = parser.config
-        config["bundle_root"] = FINDS_ITSELF
-        config["imports"] = [*config.get("imports", []), "$import inspect", "$import sys"]
-        config["initialize"] = ["$sys.path.insert(0, str(@bundle_root))", *config["initialize"]]
-        _write_json(configs / entry, config)
-    for path in configs.iterdir():
-        path.write_text(path.read_text("utf-8").replace(PACKAGE.name, COPY), "utf-8")
-
-
 def _list_requirements(bundle: Path) -> None:
     from importlib.metadata import requires
 
@@ -105,10 +78,6 @@ def _disown_figures(bundle: Path) -> None:
     """The shipped weights' data and accuracy say nothing of others."""
     card = (path := bundle / "docs/README.md").read_text("utf-8")
     path.write_text(card[: card.index("## Training data")] + OWN_WEIGHTS, "utf-8")
-    metadata = json.loads((path := bundle / "configs/metadata.json").read_text("utf-8"))
+    metadata = read_json(path := bundle / "configs/metadata.json")
     metadata.pop("eval_metrics", None)
-    _write_json(path, {**metadata, "data_source": "Not stated: these are the exporter's own weights"})
-
-
-def _write_json(path: Path, content: dict[str, Any]) -> None:
-    path.write_text(json.dumps(content, indent=4) + "\n", "utf-8")
+    write_json(path, {**metadata, "data_source": "Not stated: these are the exporter's own weights"})

@@ -93,12 +93,15 @@ def by_used_scan(labels: Mapping[str, Nodules], scans: Sequence[ScanSource], ras
 
     Those drawn on a skipped reconstruction move to the one that is used, which shares its coordinates.
     """
-    found: dict[str, Nodules] = {}
+    found, by_id = dict[str, Nodules](), {scan.seriesuid: scan for scan in scans}
     for name, scan in match_ids(labels, scans).items():
         if scan.skipped and not scan.stand_in:
             logger.warning("The labels of %s are left out, as the scan is: %s", name, scan.skipped)
             continue
         nodules = replace(labels[name], center_lps_mm=labels[name].center_lps_mm * ((-1, -1, 1) if ras else 1))
+        if scan.unwanted and not (held := by_id[scan.stand_in].holds(nodules.center_lps_mm)).all():
+            logger.warning("%d labels of %s lie outside the series that --series names.", (~held).sum(), name)
+            nodules = nodules[held]
         earlier = found.get(target := scan.stand_in or scan.seriesuid, Nodules.of())
         found[target] = Nodules.join([earlier, nodules[~earlier.cover(nodules.center_lps_mm)]])
     return found

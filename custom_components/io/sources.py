@@ -4,8 +4,11 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from ..errors import ScanError, quoted
 from ..geometry import Array
+from ..geometry.frames import inside_volume
 from .dicom_headers import Frame, SeriesFacts, unpacked
 from .dicom_stack import frames_by_position, read_stack
 from .scan import Scan, checked_scan, whole_hu
@@ -72,6 +75,17 @@ class ScanSource:
             if not path.exists() or path.stat().st_mtime_ns != modified_ns:
                 raise ScanError(f"{quoted(path)} has changed since its header was read; try again")
         return frames_by_position([unpacked(row, paths) for row in self.listing.frames])
+
+    def holds(self, points_lps_mm: Array) -> Array:
+        """Which points lie within a DICOM series' images. Of any other scan that is not known yet, so all may."""
+        if self.listing is None:
+            return np.ones(len(points_lps_mm), dtype=bool)
+        frames = [copies[0] for copies in self.frames()]
+        first, step = frames[0], (frames[-1].position_lps_mm - frames[0].position_lps_mm) / (len(frames) - 1)
+        indices = np.linalg.solve(
+            np.column_stack([*first.steps_lps_mm, step]), (points_lps_mm - first.position_lps_mm).T
+        )
+        return inside_volume(indices.T, (*first.shape, len(frames)))
 
     def files(self) -> list[Path]:
         return list(map(Path, self.dicom_files)) or [self.path, *detached_data(self.path)]

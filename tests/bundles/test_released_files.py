@@ -37,11 +37,13 @@ def test_its_weights_load_and_its_unfinished_run_resumes(bundle):
     assert Path("old/model_final.pt").exists()
 
 
-@pytest.mark.parametrize(("folder", "cause"), [("old", "does not fit"), ("absent", "Cannot resume")])
-def test_a_run_that_cannot_be_resumed_says_why_and_is_left_as_it_was(folder, cause):
+@pytest.mark.parametrize(
+    ("folder", "epochs", "cause"), [("old", 2, "does not fit"), ("old", 1, "own command"), ("absent", 2, "no run")]
+)
+def test_a_run_that_cannot_be_resumed_says_why_and_is_left_as_it_was(folder, epochs, cause):
     shutil.copytree(STORED / FPN, "old")
     with pytest.raises(Exception, match=r".") as raised:
-        quick_training(FPN, ball_datalist("."), resume=folder).run()
+        quick_training(FPN, ball_datalist("."), resume=folder, epochs=epochs).run()
     assert cause in str(first_cause(raised.value, InputError))
     assert Path("old/model.pt").read_bytes() == (STORED / FPN / "model.pt").read_bytes()
 

@@ -120,7 +120,7 @@ def test_own_weights_bring_their_overlay_and_claim_none_of_the_shipped_figures()
     save_weights(network := parsed(WEAK_EM, "network_def", "inference", "paper").eval(), Path("run/model.pt"))
     Path("run/lobes.json").write_text("{}")
     assert nodules_command("export", WEAK_EM, "out", "--weights", "run/model.pt") == 1
-    assert not Path("out").exists()
+    assert not list(Path("out").iterdir())
     assert (
         nodules_command("export", WEAK_EM, "out", "--weights", "run/model.pt", "--overlay", "paper.json", "--onnx") == 0
     )
@@ -142,3 +142,16 @@ def test_a_second_export_keeps_the_first_and_none_goes_into_the_package():
     export_bundle(FPN, Path("out"))
     assert Path("out/earlier-1", FPN, "models/model.pt").read_text() == "trained in MONAI Label"
     assert nodules_command("export", FPN, bundle_folder(FPN).parent) == 1
+
+
+def test_each_config_takes_its_own_part_of_a_training_overlay():
+    own = {"my_mm": 0.8, "spacing_mm": "@my_mm", "loss#box_weight": 2.0, "+detector": {"nms_iou": 0.2}}
+    Path("o.json").write_text(json.dumps({**own, "display_threshold": 0.5, "describe::pictured": 3}))
+    configs = export_bundle(WEAK_EM, Path("out"), overlay="o.json") / "configs"
+    train, inference, evaluate = (
+        json.loads((configs / f"{name}.json").read_text()) for name in ("train", "inference", "evaluate")
+    )
+    assert [(one["my_mm"], one["detector"]["nms_iou"]) for one in (train, inference)] == [(0.8, 0.2)] * 2
+    assert [(one["display_threshold"], one["describe"]["pictured"]) for one in (inference, evaluate)] == [(0.5, 3)] * 2
+    assert train["loss"]["box_weight"] == 2
+    assert "loss" not in inference

@@ -58,7 +58,7 @@ def test_labels_on_a_skipped_reconstruction_move_to_the_thin_one():
     write_dicom_series(Scan(scan.hu[:, :, ::3], scan.affine @ grid_affine(0, (1, 1, 3))), Path("scans/thick"))
     edit_dicom(Path("scans/thick").iterdir(), SeriesInstanceUID="1.2.3")
     assert prepare(HEADER + "1.2.3,6,122,-274,9\n") == 0
-    assert boxes() == {thin: BALL.boxes().tolist()}
+    assert boxes() == {thin: BALL.boxes().tolist() * kept}
 
     edit_dicom(Path("scans/thick").iterdir(), SeriesNumber=2)
     assert prepare("patient id,column,row,instance,diameter\nphantom,32.5,24.4,6,9\n") == 1  # Which series' sixth?
@@ -160,10 +160,14 @@ def test_splits_and_folds_are_by_patient(patients):
         assert sum(len({item["patient"] for item in part}) for part in parts) == len(set(patients))
 
 
-@pytest.mark.parametrize(("drawn_on", "chosen"), [(0, 1), (1, 0)])
-def test_labels_move_to_the_reconstruction_that_series_chooses(drawn_on, chosen):
+@pytest.mark.parametrize(("drawn_on", "chosen", "kept"), [(0, 1, True), (1, 0, True), (0, 2, False), (0, 3, True)])
+def test_labels_move_to_the_reconstruction_that_series_chooses(drawn_on, chosen, kept):
     thin = ball_scan(BALL)
-    scans = thin, Scan(thin.hu[:, :, ::2], thin.affine @ grid_affine(0, (1, 1, 2)))
+    scans = (
+        thin,
+        Scan(thin.hu[:, :, ::2], thin.affine @ grid_affine(0, (1, 1, 2))),
+        *(Scan(thin.hu[:, :, :top], thin.affine) for top in (8, 20)),
+    )
     ids = [write_dicom_series(scan, Path(f"scans/{n}"), f"series {n}") for n, scan in enumerate(scans)]
     edit_dicom(Path("scans").rglob("*.dcm"), PatientID="p", StudyInstanceUID="1.2", FrameOfReferenceUID="1.3")
     assert prepare(f"{HEADER}{ids[drawn_on]},6,122,-274,9\n", "--series", ids[chosen]) == 0
