@@ -177,7 +177,11 @@ def main() -> None:
                 study.run(name, seed, settings, partial(note_proposals, study))
             elif name in REDUCERS and (weights := study.weights(PROPOSER, seed)):
                 settings = {"data_list_file_path": data_list, "stages": "reducer", "initial_weights": weights}
-                spacings = {"image_pyramid#spacings_mm": REDUCERS[name], "detector#every_spacing": False}
+                spacings = {
+                    "image_pyramid#spacings_mm": REDUCERS[name],
+                    "detector#every_spacing": False,
+                    "detector#reduce_from": 0,
+                }
                 study.run(name, seed, {**settings, **spacings}, partial(note_reduced, study), stage="reduce")
     summary = (
         summarise_curriculum(study, options.seeds, options.target) + "\n" + summarise_pyramids(study, options.seeds)

@@ -38,6 +38,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of real data; see docs/development.md")
     parser.add_argument("--bundle", choices=bundle_names(), default=WEAK_EM_BUNDLE)
     parser.add_argument("--recipe", type=Path, default=RECIPES / "experiment_deepem.json")
+    parser.add_argument("--epochs", type=int, default=2, help="of each fold (default: %(default)s)")
     parser.add_argument("--out", required=True, type=Path)
     options = parser.parse_args()
     study = Study(options.bundle, options.recipe.resolve(), options.out.resolve(), [])
@@ -53,7 +54,7 @@ def main() -> None:
             "validation": [validation[number % len(validation)]],
         }
         stage = "train" if options.bundle == WEAK_EM_BUNDLE else "reduce"
-        settings = {"data_list_file_path": training, **grafting}
+        settings = {"data_list_file_path": training, "epochs": options.epochs, **grafting}
         study.run(f"fold {number}", 0, settings, partial(note, options.data, scans), stage)
         folds += [epochs[-1] for epochs in study.records(f"fold {number}", 1)]
 

@@ -1,6 +1,11 @@
 """Find nodules in scans, and write tables, a report, Slicer markups and DICOM SR."""
 
+import multiprocessing
+import os
+import signal
+import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
 from pathlib import Path
 
 from ..bundle_files import DEFAULT_BUNDLE, bundle_names
@@ -25,7 +30,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from ..api import resolve
+    from ..io import find_scans
 
     same = {name: vars(options)[name] for name in ("weights", "series", "annotations", "excluded", "frame", "partial")}
     renamed = {"dataset_dir": options.inputs, "output_dir": options.out, "display_threshold": options.threshold}
-    resolve(options.bundle, "run", [options.overlay], **same, **renamed)
+    with ExitStack() as stack:
+        # Importing MONAI takes seconds of one core, in which another can read the headers.
+        if "monai" not in sys.modules and "WORLD_SIZE" not in os.environ:
+            pool = stack.enter_context(multiprocessing.Pool(1, signal.signal, (signal.SIGINT, signal.SIG_IGN)))
+            renamed["dataset#data#found"] = pool.apply_async(find_scans, [options.inputs]).get
+        resolve(options.bundle, "run", [options.overlay], **same, **renamed)

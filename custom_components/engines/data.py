@@ -1,10 +1,10 @@
 """The scans that each config works on."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..errors import InputError
-from ..io import choose_series, find_scans
+from ..io import ScanSource, choose_series, find_scans
 from ..io.datalists import DataList, Item, identities, read_datalist
 from ..io.files import as_path
 from ..labels import labelled_items
@@ -80,11 +80,17 @@ def inference_items(
     excluded: str | None = None,
     partial: bool = False,
     frame: str | None = None,
+    found: Callable[[], list[ScanSource]] | None = None,
 ) -> list[Item]:
-    """An item for each volume file and DICOM series in the inputs; with ``annotations``, labelled ones."""
+    """An item for each volume file and DICOM series in the inputs; with ``annotations``, labelled ones.
+
+    ``found`` gives the inputs' scans, where the caller has already begun to look for them.
+    """
     if dataset_dir is None:
         return []  # MONAI's checks build the dataset with no data.
-    sources = by_the_leader(lambda: choose_series(find_scans(_texts(dataset_dir)), _texts(series)))
+    sources = by_the_leader(
+        lambda: choose_series(found() if found else find_scans(_texts(dataset_dir)), _texts(series))
+    )
     labels: dict[str, Item] = {}
     if annotations is not None:
         if str(frame) not in ("None", "lps", "ras"):

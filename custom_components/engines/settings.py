@@ -1,6 +1,8 @@
 """Checking the settings that a run was given. MONAI takes a misspelt override without a word."""
 
+import atexit
 import difflib
+import gc
 import json
 import re
 import sys
@@ -43,6 +45,8 @@ def check_settings(bundle_root: str | Path, entry: str) -> None:
     """
     if getattr(sys.modules["__main__"].__spec__, "name", "") == "monai.bundle.__main__":
         sys.excepthook = _show_error
+        gc.freeze()  # Loading torch has made a million lasting objects, which the collector need not revisit.
+        atexit.register(gc.freeze)
     config = config_in_use()
     declared = json.loads((Path(bundle_root) / "configs" / entry).read_text())
     for name, (valid, wanted) in _RULES.items():

@@ -22,6 +22,7 @@ from ..transforms.lungs import Lungs
 from .cubes import ImagePyramid
 
 CUBES_AT_ONCE = {"cpu": 4, "gpu": 100}
+REJECTED_LOGIT = -10.0  # ours: what a trained reducer gives plain lung
 MIRRORS: tuple[list[int], ...] = ([], [2, 3, 4], [2, 4], [3], [2], [3, 4], [4], [2, 3])
 
 
@@ -31,6 +32,7 @@ class TwoStageDetector(Detector):
     A new logit keeps ``carry_over`` of the one before. In the paper the reducer alone decides, which is 0.
     Each cube's logit is the mean over ``views`` of its mirror images, from 1 to 8. With ``every_spacing`` it is
     also the mean over the image pyramid's spacings, where the paper takes only that of the proposal's level.
+    A proposal that scores under ``reduce_from`` is taken as rejected, which saves looking at it.
     """
 
     def __init__(
@@ -40,11 +42,12 @@ class TwoStageDetector(Detector):
         carry_over: float = 0.0,
         views: int = 1,
         every_spacing: bool = False,
+        reduce_from: float = 0.0,
         **detector: Any,
     ) -> None:
         super().__init__(**detector)
         self.pyramid, self.candidates, self.carry_over, self.views = pyramid, candidates, carry_over, views
-        self.every_spacing = every_spacing
+        self.every_spacing, self.reduce_from = every_spacing, reduce_from
         if len(candidates) != len(self.reducers):
             raise InputError(f"candidates needs one entry for each of {len(self.reducers)} reducers, not {candidates}")
 
@@ -64,18 +67,23 @@ class TwoStageDetector(Detector):
         return proposals
 
     def _rescored(self, reducer: nn.Module, scan: Scan, proposals: Proposals) -> Proposals:
-        centers = proposals.nodules.center_lps_mm
+        worth = proposals.nodules.score >= self.reduce_from
+        centers, logits = proposals.nodules.center_lps_mm[worth], np.full(len(worth), REJECTED_LOGIT)
         distinct = np.unique(self.pyramid.spacings_mm, return_index=True)[1]
-        passes = [np.full(len(centers), level) for level in distinct] if self.every_spacing else [proposals.level]
+        passes = (
+            [np.full(len(centers), level) for level in distinct] if self.every_spacing else [proposals.level[worth]]
+        )
         with eval_mode(reducer):
             forward = self.runtime.prepare(reducer, [torch.zeros(1, 1, *[self.pyramid.size] * 3)], any_size=False)
-            logits = np.mean([self._logits(forward, device_of(reducer), scan, centers, one) for one in passes], axis=0)
+            logits[worth] = np.mean(
+                [self._logits(forward, device_of(reducer), scan, centers, one) for one in passes], axis=0
+            )
         before = logit(np.clip(proposals.nodules.score, *SCORE_RANGE))
         score = expit(self.carry_over * before + (1 - self.carry_over) * logits)
         return Proposals(replace(proposals.nodules, score=score), proposals.level)[np.argsort(-score, kind="stable")]
 
     def _logits(self, forward: Forward, device: torch.device, scan: Scan, centers: Array, levels: Array) -> Array:
-        logits, at_once = [], CUBES_AT_ONCE["cpu" if device.type == "cpu" else "gpu"]
+        logits, at_once = [np.empty(0)], CUBES_AT_ONCE["cpu" if device.type == "cpu" else "gpu"]
         for start in range(0, len(centers), at_once):
             places = zip(centers[start : start + at_once], levels[start:], strict=False)
             cubes = torch.stack([self.pyramid.cut(scan, center, level, device=device)[0] for center, level in places])

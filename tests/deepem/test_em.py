@@ -97,6 +97,7 @@ def test_on_real_scans_slabs_pick_what_whole_scans_do_and_recover_the_nodules(e_
 
 def em_training(data_list, **overrides):
     settings = {"finetune": True, "weak_list_file_path": "weak.json", "inference": "map", "em#loop#min_scans": 2}
+    settings |= {"wrong_label_odds": 0, "mix_weak_patches": False, "no_negatives_within_mm": 13}  # the paper's
     return quick_training(WEAK_EM, data_list, **{**settings, "weak_patches_per_epoch": 2, **overrides})
 
 

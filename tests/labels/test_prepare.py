@@ -58,7 +58,7 @@ def test_labels_on_a_skipped_reconstruction_move_to_the_thin_one():
     write_dicom_series(Scan(scan.hu[:, :, ::3], scan.affine @ grid_affine(0, (1, 1, 3))), Path("scans/thick"))
     edit_dicom(Path("scans/thick").iterdir(), SeriesInstanceUID="1.2.3")
     assert prepare(HEADER + "1.2.3,6,122,-274,9\n") == 0
-    assert boxes() == {thin: BALL.boxes().tolist() * kept}
+    assert boxes() == {thin: BALL.boxes().tolist()}
 
     edit_dicom(Path("scans/thick").iterdir(), SeriesNumber=2)
     assert prepare("patient id,column,row,instance,diameter\nphantom,32.5,24.4,6,9\n") == 1  # Which series' sixth?
@@ -171,4 +171,4 @@ def test_labels_move_to_the_reconstruction_that_series_chooses(drawn_on, chosen,
     ids = [write_dicom_series(scan, Path(f"scans/{n}"), f"series {n}") for n, scan in enumerate(scans)]
     edit_dicom(Path("scans").rglob("*.dcm"), PatientID="p", StudyInstanceUID="1.2", FrameOfReferenceUID="1.3")
     assert prepare(f"{HEADER}{ids[drawn_on]},6,122,-274,9\n", "--series", ids[chosen]) == 0
-    assert boxes() == {ids[chosen]: BALL.boxes().tolist()}
+    assert boxes() == {ids[chosen]: BALL.boxes().tolist() * kept}

@@ -114,3 +114,11 @@ def test_every_spacing_is_the_mean_of_the_pyramids_distinct_ones():
         logits.append(torch.tensor(detector.reduce(scan, Proposals(marks, np.array([level]))).nodules.score).logit())
     assert abs(logits[0] - logits[1]) > 0.01
     assert logits[2] == pytest.approx((logits[0] + logits[1]) / 2)
+
+
+@pytest.mark.parametrize(("scores", "logits"), [([0.5, 0.1], [2, -10]), ([0.1], [-10])])
+def test_a_hopeless_proposal_is_rejected_unseen(scores, logits):
+    detector = parsed(FPN, "detector", **TORCH, **{"detector#carry_over": 0, "detector#reduce_from": 0.15})
+    constant(detector.reducers[0], 2.0)
+    marks = Proposals(Nodules.of([BALL.center_lps_mm[0]] * len(scores), 6.0, scores), np.zeros(len(scores), dtype=int))
+    assert torch.tensor(detector.reduce(ball_scan(BALL), marks).nodules.score).logit() == pytest.approx(logits)
