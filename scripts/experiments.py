@@ -5,6 +5,7 @@ of it share the work.
 """
 
 import argparse
+import gc
 import json
 import logging
 import time
@@ -68,6 +69,7 @@ class Study:
                 if not self.weights(arm, seed):
                     print(f"Training {arm}, seed {seed}", flush=True)
                     self._train(folder, {**settings, "seed": seed}, note, stage)
+                    gc.collect()  # A run's parts refer to each other, and hold its compiled networks.
         except Timeout:
             print(f"Another process is training {arm}, seed {seed}")
 

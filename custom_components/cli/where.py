@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from ..bundle_files import DEFAULT_BUNDLE, bundle_folder, bundle_names
 
-EXAMPLE = 'python -m monai.bundle run training --config_file "$(nodules where)/configs/train.json"'
+EXAMPLE = f"nodules where {DEFAULT_BUNDLE}"
 
 
 def add_arguments(parser: ArgumentParser) -> None:

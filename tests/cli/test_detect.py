@@ -172,8 +172,9 @@ def test_help_has_an_example(command, capsys):
 WATCHED = """
 import os, sys
 def watch(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "urllib.Request", "os.fork"):
-        print(event, arguments, file=sys.stderr, flush=True)
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "urllib.Request"):
+        with open("connection.txt", "w") as seen:  # A forked child keeps this hook, but its status is not seen.
+            print(event, arguments, file=seen)
         os._exit(3)
 sys.addaudithook(watch)
 from custom_components.cli import main
@@ -188,6 +189,7 @@ def watched(*words):
     Path("home").mkdir(exist_ok=True)
     outside_ci = {"PATH": os.environ["PATH"], "HOME": str(Path("home").resolve())}
     done = subprocess.run([sys.executable, "-c", WATCHED, *words], env=outside_ci, capture_output=True, text=True)
+    assert not Path("connection.txt").exists(), Path("connection.txt").read_text()
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()[-1].split()
 
