@@ -20,7 +20,8 @@ def run(*command):
     return done.stdout
 
 
-def test_the_wheel_carries_the_bundles_and_works_outside_the_checkout():
+def test_the_wheel_carries_the_bundles_and_works_outside_the_checkout(monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     # Git's files alone, as `pip install git+...` gets them.
     for name in run("git", "-C", ROOT, "ls-files", "-z").split("\0")[:-1]:
         Path("source", name).parent.mkdir(parents=True, exist_ok=True)
