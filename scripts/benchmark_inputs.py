@@ -15,11 +15,11 @@ from custom_components.bundle_files import WEAK_EM_BUNDLE
 from custom_components.detection.weights import save_weights
 from custom_components.geometry import grid_affine, lps_from_indices, spacing_mm
 from custom_components.io import Scan, ScanSource, find_scans
-from custom_components.io.annotations import POSITION_COLUMNS
-from custom_components.io.datalists import DataList, write_datalist
 from custom_components.io.scan import AIR_HU
-from custom_components.io.tables import write_table
 from custom_components.phantoms import write_dicom_series, write_nifti
+from custom_components.tables import write_table
+from custom_components.tables.annotations import POSITION_COLUMNS
+from custom_components.tables.datalists import DataList, write_datalist
 from custom_components.transforms.resampling import cut_grid
 
 BATCH_SLICES = (125, 140, 170, 220, 260, 300, 350, 420, 500)

@@ -14,11 +14,18 @@ from bundle_runs import evaluate, train
 from custom_components.bundle_files import bundle_folder, bundle_names
 from custom_components.errors import InputError
 from custom_components.geometry import Nodules
-from custom_components.io.annotations import read_detections
-from custom_components.io.datalists import DataList, identities, item_id, item_nodules, read_datalist, write_datalist
 from custom_components.labels import fold_split, folds_of
 from custom_components.metrics import Froc, match_marks
 from custom_components.outputs.scores import describe_score, write_score
+from custom_components.tables.annotations import read_detections
+from custom_components.tables.datalists import (
+    DataList,
+    identities,
+    item_id,
+    item_nodules,
+    read_datalist,
+    write_datalist,
+)
 
 EXAMPLE = """example:
   python scripts/cross_validate.py luna16.json --bundle weak_em_nodule_detection --paper \\

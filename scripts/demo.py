@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from custom_components.cli import main as nodules
-from custom_components.io.annotations import read_detections
 from custom_components.outputs.pictures import save_findings_picture
 from custom_components.phantoms import chest_phantom, write_dicom_series
+from custom_components.tables.annotations import read_detections
 
 SHOWN_FROM = 0.8
 

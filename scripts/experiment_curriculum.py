@@ -14,8 +14,8 @@ from scoring import Scores, markdown
 
 from custom_components.bundle_files import DEFAULT_BUNDLE
 from custom_components.geometry import Array
-from custom_components.io.datalists import DataList, item_nodules, read_datalist
 from custom_components.metrics.froc import SIZE_EDGES_MM
+from custom_components.tables.datalists import DataList, item_nodules, read_datalist
 
 GRAFTS = [129] * 6
 TARGET_CPM = 0.4

@@ -20,7 +20,7 @@ from custom_components.deepem import EStep
 from custom_components.deepem.e_step import Expectation, Explanation
 from custom_components.geometry.lobes import LobeModel
 from custom_components.io import Scan
-from custom_components.io.datalists import DataList, Item, item_nodules, read_datalist
+from custom_components.tables.datalists import DataList, Item, item_nodules, read_datalist
 from custom_components.transforms.lungs import Lungs
 from custom_components.weak_labels import WeakLabel
 

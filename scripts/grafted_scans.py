@@ -13,12 +13,12 @@ import numpy as np
 import torch
 
 from custom_components.io import Scan, ScanSource, choose_series, find_scans, read_scan
-from custom_components.io.annotations import POSITION_COLUMNS
-from custom_components.io.datalists import DataList, Item, item_nodules, labelled_item, write_datalist
 from custom_components.io.scan import whole_hu
-from custom_components.io.tables import read_table
 from custom_components.labels import labelled_items
 from custom_components.phantoms import write_nifti
+from custom_components.tables import read_table
+from custom_components.tables.annotations import POSITION_COLUMNS
+from custom_components.tables.datalists import DataList, Item, item_nodules, labelled_item, write_datalist
 from custom_components.transforms import FindLungs, RandGraftd, read_donors
 from custom_components.transforms.donors import Donor
 from custom_components.transforms.images import as_image

@@ -17,7 +17,7 @@ from yardstick import false_positives, found_in_boxes
 from custom_components.bundle_files import WEAK_EM_BUNDLE, bundle_names
 from custom_components.geometry import Nodules
 from custom_components.io import Scan
-from custom_components.io.datalists import DataList, Item
+from custom_components.tables.datalists import DataList, Item
 
 
 def note(data: Path, scans: dict[str, list[Item]], config: ConfigParser, last: bool) -> Record:

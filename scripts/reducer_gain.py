@@ -7,8 +7,8 @@ import numpy as np
 
 from custom_components.api import resolve
 from custom_components.io import read_scan
-from custom_components.io.datalists import item_nodules, read_datalist
 from custom_components.metrics import Froc, ScanHits, match_marks
+from custom_components.tables.datalists import item_nodules, read_datalist
 
 
 def false_positives_to_find(froc: Froc, count: int) -> int | None:

@@ -5,7 +5,7 @@ from grafted_scans import opened
 
 from custom_components.geometry import Array
 from custom_components.geometry.frames import values_at
-from custom_components.io.datalists import Item, item_nodules
+from custom_components.tables.datalists import Item, item_nodules
 from custom_components.weak_labels import WeakLabel, WeakScan
 
 MAP_LOBES = (("RUL",), ("RML",), ("RLL",), ("LUL", "LINGULA"), ("LLL",))  # the maps' codes 1 to 5

@@ -19,7 +19,7 @@ from monai.data import DataLoader, PersistentDataset
 from custom_components.api import resolve
 from custom_components.bundle_files import WEAK_EM_BUNDLE
 from custom_components.engines import default_device, default_workers
-from custom_components.io.datalists import read_datalist
+from custom_components.tables.datalists import read_datalist
 
 PATCH, PATCHES_A_SCAN, SCANS_A_BATCH = (64, 64, 64), 4, 2
 

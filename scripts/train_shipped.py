@@ -13,8 +13,8 @@ from bundle_runs import evaluate, train
 from custom_components.bundle_files import bundle_names
 from custom_components.errors import InputError
 from custom_components.io import choose_series, find_scans
-from custom_components.io.datalists import DataList, write_datalist
 from custom_components.labels import labelled_items
+from custom_components.tables.datalists import DataList, write_datalist
 
 EXAMPLE = """example, with LUNA16:
   python scripts/train_shipped.py weak_em_nodule_detection --train LUNA16/subset[1-9] \\

@@ -19,11 +19,11 @@ from custom_components.api import NoduleFinder
 from custom_components.bundle_files import DEFAULT_BUNDLE, bundle_names
 from custom_components.geometry import Nodules, grid_affine, spacing_mm
 from custom_components.io import Scan, read_scan
-from custom_components.io.datalists import Item, item_nodules
 from custom_components.io.scan import turned_to_lps
 from custom_components.io.volume_files import read_volume
 from custom_components.metrics import match_marks
 from custom_components.outputs.contact_sheet import ContactSheet
+from custom_components.tables.datalists import Item, item_nodules
 
 CONTINUED_MM = 16.0
 PICTURED = 16

@@ -15,9 +15,9 @@ from custom_components.cli import main
 from custom_components.geometry import Nodules, grid_affine, indices_from_lps, lps_from_indices
 from custom_components.geometry.frames import values_at
 from custom_components.io import Scan, ScanSource, find_scans
-from custom_components.io.annotations import read_annotations
-from custom_components.io.datalists import DataList, labelled_item, write_datalist
 from custom_components.phantoms import write_nifti
+from custom_components.tables.annotations import read_annotations
+from custom_components.tables.datalists import DataList, labelled_item, write_datalist
 from custom_components.weak_labels import WeakLabel, WeakScan
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -6,7 +6,7 @@ import numpy as np
 from monai.transforms import Compose
 
 from ..geometry import Array, lps_from_indices
-from ..io.datalists import Item, item_nodules
+from ..tables.datalists import Item, item_nodules
 from ..transforms import PatchDataset, ScanCache
 from ..transforms.lungs import Lungs
 from ..transforms.patches import Draw, draw_weights

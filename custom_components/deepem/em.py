@@ -18,10 +18,10 @@ from ..engines import Run
 from ..errors import InputError, ScanError
 from ..geometry import Array, Nodules
 from ..geometry.lobes import LobeModel
-from ..io.datalists import Item, item_nodules
 from ..io.files import written_whole
 from ..io.locating import Locator
 from ..ranks import leading, own_share, shared_out
+from ..tables.datalists import Item, item_nodules
 from ..transforms import PatchDataset, PatchSampler, ScanCache
 from ..transforms.cache import CachedScan
 from ..transforms.patches import Draw

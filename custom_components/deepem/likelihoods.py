@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from ..errors import InputError
 from ..geometry import Array, Nodules
 from ..geometry.lobes import LobeModel, allowed_lobes
-from ..io.annotations import read_annotations
+from ..tables.annotations import read_annotations
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from tqdm import tqdm
 
 from ..errors import InputError, ScanError, without_names
 from ..geometry import Nodules
-from ..io.annotations import POSITION_COLUMNS
-from ..io.datalists import Item, item_id
 from ..io.files import as_path, set_aside
 from ..io.locating import Locator
-from ..io.tables import write_table
 from ..outputs.markups import write_markups
+from ..tables import write_table
+from ..tables.annotations import POSITION_COLUMNS
+from ..tables.datalists import Item, item_id
 from ..weak_labels import WeakScan
 from .e_step import EStep, Expectation
 

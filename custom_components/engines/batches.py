@@ -13,8 +13,8 @@ from ..detection.losses import PatchTruth
 from ..detection.tiling import BLOCK
 from ..errors import InputError
 from ..geometry import Array, lps_from_indices
-from ..io.datalists import Item
 from ..ranks import rank_count
+from ..tables.datalists import Item
 from ..transforms.images import Window, affine_of
 from ..transforms.patches import Draw
 

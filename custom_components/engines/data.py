@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 
 from ..errors import InputError
 from ..io import ScanSource, choose_series, find_scans
-from ..io.datalists import DataList, Item, identities, read_datalist
 from ..io.files import as_path
 from ..labels import labelled_items
 from ..phantoms import phantom_datalist
 from ..ranks import by_the_leader
+from ..tables.datalists import DataList, Item, identities, read_datalist
 
 logger = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from ..geometry.lobes import LobeModel
 from ..io import Scan, ScanSource
 from ..io.dicom_headers import Frame, nearest_frame
 from ..io.files import as_path
-from ..io.tables import read_text
 from ..metrics import match_marks
 from ..outputs.planes import as_base64_webp, three_planes
 from ..outputs.report import LOWEST_SHOWN
 from ..outputs.results import Finding, ScanResult, as_nodules
+from ..tables import read_text
 from ..transforms.lungs import Lungs
 
 THICK_ABOVE_MM = 3.0  # the papers' limit; the shipped weights saw nothing thicker than 2.5 mm

@@ -21,10 +21,10 @@ from ..detection import Detector
 from ..errors import InputError, ScanError, first_cause
 from ..geometry import Nodules
 from ..io import ScanSource
-from ..io.datalists import Item, item_id, item_nodules
 from ..io.locating import Locator
 from ..metrics import Froc, ScanHits, match_marks
 from ..ranks import gathered, own_share
+from ..tables.datalists import Item, item_id, item_nodules
 from ..transforms import FindLungs
 from ..transforms.images import as_scan
 from .describing import Searched

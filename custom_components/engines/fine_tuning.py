@@ -6,7 +6,7 @@ import torch
 from ignite.engine import Engine, Events
 from torch.optim import Optimizer
 
-from ..io.datalists import Item
+from ..tables.datalists import Item
 
 MAX_PULL = 0.06  # ours: even one nodule must be able to move the weights
 

@@ -11,9 +11,9 @@ from typing import Any
 from monai.bundle import ReferenceResolver
 
 from ..errors import InputError
-from ..io.datalists import Item
 from ..io.files import earlier_name, written_whole
 from ..ranks import leading
+from ..tables.datalists import Item
 from .runs import Run
 
 logger = logging.getLogger(__name__)

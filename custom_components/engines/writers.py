@@ -13,10 +13,8 @@ from tqdm import tqdm
 from ..detection import Detector
 from ..errors import ScanError
 from ..geometry import Nodules
-from ..io.datalists import Item
 from ..io.dicom_headers import Frame
 from ..io.files import as_path
-from ..io.ids import file_name
 from ..io.sources import file_stamps
 from ..metrics import Froc, ScanHits, match_marks
 from ..outputs.batch import Batch
@@ -26,6 +24,8 @@ from ..outputs.results import ScanResult, as_nodules, describe_result, write_tab
 from ..outputs.scores import describe_score, write_score
 from ..outputs.structured_report import write_structured_report
 from ..ranks import by_the_leader, gathered, leading
+from ..tables.datalists import Item
+from ..tables.ids import file_name
 from .describing import Describe
 from .runs import describe as describe_settings
 

@@ -1,4 +1,4 @@
-"""Scans, annotation tables and data lists."""
+"""Scans: finding them, choosing among series, and reading them."""
 
 from ..errors import ScanError
 from .choosing import choose_series

@@ -16,9 +16,9 @@ from ..errors import InputError
 from ..geometry import Nodules, lps_from_indices, voxel_size_mm
 from ..io import ScanSource
 from ..io.finding import files_in
-from ..io.ids import ScanIndex
-from ..io.tables import read_text
 from ..io.volume_files import read_volume, volume_id
+from ..tables import read_text
+from ..tables.ids import ScanIndex
 
 MAX_LABEL_MM = 120.0  # ours: a larger piece of a mask is an organ
 

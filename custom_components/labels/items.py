@@ -8,10 +8,10 @@ from pathlib import Path
 from ..errors import InputError
 from ..geometry import Nodules
 from ..io import ScanSource
-from ..io.annotations import read_excluded
-from ..io.datalists import Item, labelled_item
-from ..io.ids import by_used_scan, match_ids, report_unmatched
-from ..io.tables import TABLE_SUFFIXES
+from ..tables import TABLE_SUFFIXES
+from ..tables.annotations import read_excluded
+from ..tables.datalists import Item, labelled_item
+from ..tables.ids import by_used_scan, match_ids, report_unmatched
 from .files import read_label_files
 from .tables import read_label_table
 

@@ -8,9 +8,9 @@ from tqdm import tqdm
 
 from ..errors import InputError, ScanError
 from ..io import ScanSource
-from ..io.datalists import DataList, item_nodules, write_datalist
 from ..io.files import rename_earlier, set_aside
 from ..outputs.contact_sheet import ContactSheet
+from ..tables.datalists import DataList, item_nodules, write_datalist
 from .checks import FrameCheck
 from .items import labelled_items
 from .splits import split_by_patient

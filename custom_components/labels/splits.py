@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 
 from ..errors import InputError
-from ..io.datalists import DataList, Item, item_id
+from ..tables.datalists import DataList, Item, item_id
 
 
 def _patients(items: Sequence[Item]) -> tuple[list[str], list[str]]:

@@ -8,10 +8,10 @@ import numpy as np
 from ..errors import InputError
 from ..geometry import Array, Nodules
 from ..io import ScanSource
-from ..io.annotations import ALIASES, PIXEL_COLUMNS, POSITION_COLUMNS, by_scan, nodule_diameters, positions
-from ..io.ids import ScanIndex, loose
-from ..io.numbering import SliceNumbers, cited_point
-from ..io.tables import Table, read_table
+from ..tables import Table, read_table
+from ..tables.annotations import ALIASES, PIXEL_COLUMNS, POSITION_COLUMNS, by_scan, nodule_diameters, positions
+from ..tables.ids import ScanIndex, loose
+from ..tables.numbering import SliceNumbers, cited_point
 
 MIN_MEDIAN_MM = 2.0  # ours: smaller diameters are centimetres
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..geometry import Nodules
-from ..io.annotations import read_annotations, read_detections, read_excluded, read_scan_list
-from ..io.ids import by_used_scan, match_ids
+from ..tables.annotations import read_annotations, read_detections, read_excluded, read_scan_list
+from ..tables.ids import by_used_scan, match_ids
 from .froc import Froc
 from .hits import match_marks
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..geometry import Nodules
 from ..io.files import written_whole
-from ..io.ids import file_name
+from ..tables.ids import file_name
 
 SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"

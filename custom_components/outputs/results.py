@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from ..geometry import Nodules
-from ..io.annotations import POSITION_COLUMNS
-from ..io.tables import write_table
+from ..tables import write_table
+from ..tables.annotations import POSITION_COLUMNS
 
 
 @dataclass(frozen=True)

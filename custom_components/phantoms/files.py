@@ -11,9 +11,9 @@ from ..geometry import Nodules, lps_from_indices, spacing_mm
 from ..geometry.frames import LPS_FROM_RAS
 from ..geometry.lobes import LobeModel
 from ..io import Scan, ScanSource
-from ..io.datalists import DataList, Item, labelled_item, read_datalist, scan_item, write_datalist
 from ..io.files import written_whole
 from ..io.scan import AIR_HU
+from ..tables.datalists import DataList, Item, labelled_item, read_datalist, scan_item, write_datalist
 from ..weak_labels import WeakLabel, WeakScan
 from .chest import LUNG_BOX_MM, chest_phantom
 

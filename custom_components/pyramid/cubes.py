@@ -14,7 +14,7 @@ from ..detection.detector import Proposals
 from ..errors import InputError
 from ..geometry import Array, Nodules, grid_affine, indices_from_lps, spacing_mm
 from ..io import Scan
-from ..io.datalists import Item
+from ..tables.datalists import Item
 from ..transforms import PatchDataset, RandGraftd
 from ..transforms.images import as_image, as_scan
 from ..transforms.patches import Draw, RandomView

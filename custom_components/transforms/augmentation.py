@@ -10,7 +10,7 @@ from monai.transforms import Randomizable
 from torch.nn import functional
 
 from ..geometry import Array, Nodules, indices_from_lps, lps_from_indices
-from ..io.datalists import Item
+from ..tables.datalists import Item
 from .images import affine_of, as_image
 
 

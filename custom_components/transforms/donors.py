@@ -11,12 +11,12 @@ from scipy import ndimage
 from ..errors import InputError
 from ..geometry import Array, grid_affine, indices_from_lps, spacing_mm
 from ..io import read_scan
-from ..io.annotations import POSITION_COLUMNS
-from ..io.datalists import Item, item_id
 from ..io.files import as_path
 from ..io.scan import turned_to_lps
-from ..io.tables import read_table
 from ..io.volume_files import read_volume
+from ..tables import read_table
+from ..tables.annotations import POSITION_COLUMNS
+from ..tables.datalists import Item, item_id
 from .sites import WALL_ABOVE_HU
 
 logger = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from monai.transforms import Randomizable
 
 from ..geometry import Array, Nodules, indices_from_lps, lps_from_indices, spacing_mm
 from ..geometry.frames import values_at
-from ..io.datalists import Item
+from ..tables.datalists import Item
 from .augmentation import gaussian_matrix
 from .donors import SURROUNDINGS_MM, TISSUE_HU, Donor
 from .images import affine_of, as_image

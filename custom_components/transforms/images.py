@@ -11,8 +11,8 @@ from monai.utils import MetaKeys, SpaceKeys
 from ..geometry import Array
 from ..geometry.frames import LPS_FROM_RAS
 from ..io import Scan, ScanSource, read_scan
-from ..io.datalists import Item
 from ..io.scan import turned_to_lps
+from ..tables.datalists import Item
 
 
 def as_image(values: torch.Tensor, affine: Array) -> MetaTensor:

@@ -15,9 +15,9 @@ from ignite.engine import Engine, Events
 from monai.transforms import Compose, Randomizable
 
 from ..geometry import Array, Nodules, spacing_mm
-from ..io.datalists import Item, item_nodules
 from ..io.locating import Locator
 from ..ranks import shared_out
+from ..tables.datalists import Item, item_nodules
 from .cache import ScanCache
 from .images import as_image
 from .resampling import cut_grid

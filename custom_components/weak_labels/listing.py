@@ -12,9 +12,9 @@ from tqdm import tqdm
 from ..errors import InputError, without_names
 from ..geometry.lobes import LOBES
 from ..io import ScanSource
-from ..io.datalists import DataList, scan_item, write_datalist
 from ..io.files import rename_earlier, set_aside
-from ..io.tables import write_table
+from ..tables import write_table
+from ..tables.datalists import DataList, scan_item, write_datalist
 from .placing import Rules, place
 from .readers import Case
 from .records import WeakScan

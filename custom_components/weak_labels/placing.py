@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..errors import InputError
 from ..io import ScanSource
-from ..io.numbering import SliceNumbers, cited_point
+from ..tables.numbering import SliceNumbers, cited_point
 from .readers import Case
 from .records import Mention, WeakLabel, WeakScan
 

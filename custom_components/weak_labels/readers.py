@@ -12,8 +12,8 @@ from ..errors import InputError
 from ..geometry.lobes import LOBES
 from ..io import ScanSource
 from ..io.finding import files_in
-from ..io.ids import ID_ALIASES, ScanIndex, loose
-from ..io.tables import Table, read_table, read_text
+from ..tables import Table, read_table, read_text
+from ..tables.ids import ID_ALIASES, ScanIndex, loose
 from .lobe_names import lobes_named, merged, side_named
 from .records import Mention
 from .report_text import read_report

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import torch
 
-from custom_components.io.datalists import DataList, read_datalist, write_datalist
 from custom_components.phantoms import write_nifti
+from custom_components.tables.datalists import DataList, read_datalist, write_datalist
 from helpers import FPN, WEAK_EM, ball_datalist, ball_item, config_files, read_rows, weak_list, workflow
 
 TORCH = {"detector#runtime#_target_": "custom_components.detection.TorchRuntime"}

@@ -8,7 +8,7 @@ import torch
 from ignite.engine import Events
 
 from custom_components.errors import InputError, first_cause
-from custom_components.io.datalists import item_nodules, read_datalist
+from custom_components.tables.datalists import item_nodules, read_datalist
 from helpers import BALL, BUNDLES, FPN, WEAK_EM, ball_datalist, parsed, quick_training
 
 STORED = Path(__file__).with_name("release_0.1.0")

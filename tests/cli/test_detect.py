@@ -13,8 +13,8 @@ from custom_components.cli import COMMANDS
 from custom_components.detection import Detector
 from custom_components.geometry import Nodules, grid_affine
 from custom_components.io import Scan
-from custom_components.io.annotations import read_annotations, read_detections
 from custom_components.phantoms import write_dicom_series, write_nifti
+from custom_components.tables.annotations import read_annotations, read_detections
 from helpers import BALL, BUNDLES, FPN, HEADER, WEAK_EM, ball_scan, edit_dicom, nodules_command, read_rows, workflow
 
 PUBLISHED = ["detections.csv", "findings.csv", "scans.csv"]

@@ -12,8 +12,8 @@ from custom_components.curriculum import NegativeWindow, RegionDataset, UCBSampl
 from custom_components.curriculum.ucb import sampling_distribution, ucb_weights
 from custom_components.geometry import Nodules, lps_from_indices
 from custom_components.io import ScanSource
-from custom_components.io.datalists import labelled_item
 from custom_components.phantoms import write_nifti
+from custom_components.tables.datalists import labelled_item
 from custom_components.transforms import FindLungs, RandomView, RandPatchd, ScanCache
 from custom_components.transforms.images import affine_of
 from custom_components.transforms.patches import Draw

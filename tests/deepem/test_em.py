@@ -14,9 +14,9 @@ from custom_components.geometry import Nodules, grid_affine, lps_from_indices
 from custom_components.geometry.frames import values_at
 from custom_components.geometry.lobes import LobeModel
 from custom_components.io import Scan, find_scans
-from custom_components.io.annotations import read_annotations
-from custom_components.io.datalists import DataList, read_datalist, write_datalist
 from custom_components.phantoms import write_nifti
+from custom_components.tables.annotations import read_annotations
+from custom_components.tables.datalists import DataList, read_datalist, write_datalist
 from custom_components.transforms.patches import Draw
 from custom_components.weak_labels import WeakLabel, WeakScan
 from helpers import WEAK_EM, ball_datalist, nodules_command, parsed, quick_training, read_rows, weak_list

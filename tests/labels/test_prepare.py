@@ -9,10 +9,10 @@ from PIL import Image
 
 from custom_components.geometry import Nodules, grid_affine, indices_from_lps
 from custom_components.io import Scan
-from custom_components.io.datalists import read_datalist
 from custom_components.labels import fold_split, folds_of, split_by_patient
 from custom_components.outputs.markups import write_markups
 from custom_components.phantoms import write_dicom_series, write_nifti
+from custom_components.tables.datalists import read_datalist
 from helpers import BALL, HEADER, ball_scan, edit_dicom, nodules_command
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from custom_components.io.datalists import DataList, write_datalist
+from custom_components.tables.datalists import DataList, write_datalist
 from helpers import ROOT, ball_item, script
 
 TINY = {"epochs": 2, "patches_per_epoch": 4, "batch_size": 2, "patch_size": 32, "num_workers": 0}

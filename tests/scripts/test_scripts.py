@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from custom_components.io.datalists import DataList, read_datalist, write_datalist
+from custom_components.tables.datalists import DataList, read_datalist, write_datalist
 from helpers import HEADER, WEAK_EM, ball_item, script
 
 QUICK = ["--epochs", "1", "--patches_per_epoch", "2", "--patch_size", "32", "--detector#runtime#_target_"]

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry import Array
-from .files import written_whole
+from ..io.files import written_whole
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 TITLE_ROWS = 50  # how far down the header may stand

@@ -11,10 +11,10 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry import Nodules
-from .files import written_whole
-from .sources import PathLike, ScanSource
-from .tables import read_text
-from .volume_files import volume_id
+from ..io.files import written_whole
+from ..io.sources import PathLike, ScanSource
+from ..io.volume_files import volume_id
+from .table import read_text
 
 Item = dict[str, Any]
 

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from custom_components.errors import InputError
 from custom_components.io import ScanSource
-from custom_components.io.annotations import read_annotations, read_excluded, read_scan_list
-from custom_components.io.datalists import DataList, read_datalist
 from custom_components.io.dicom_headers import SeriesFacts
 from custom_components.io.files import set_aside, written_whole
-from custom_components.io.ids import file_name, match_ids
-from custom_components.io.tables import read_table, write_table
+from custom_components.tables import read_table, write_table
+from custom_components.tables.annotations import read_annotations, read_excluded, read_scan_list
+from custom_components.tables.datalists import DataList, read_datalist
+from custom_components.tables.ids import file_name, match_ids
 from helpers import HEADER, read_rows
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..errors import InputError, ScanError
 from ..geometry import Array, lps_from_indices
-from .dicom_headers import Frame
-from .sources import ScanSource
-from .volume_files import read_grid
+from ..io.dicom_headers import Frame
+from ..io.sources import ScanSource
+from ..io.volume_files import read_grid
 
 
 @dataclass(frozen=True)

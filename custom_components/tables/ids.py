@@ -12,8 +12,8 @@ from urllib.parse import unquote
 
 from ..errors import InputError
 from ..geometry import Nodules
-from .sources import ScanSource
-from .volume_files import volume_id
+from ..io.sources import ScanSource
+from ..io.volume_files import volume_id
 
 logger = logging.getLogger(__name__)
 

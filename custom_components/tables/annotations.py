@@ -8,10 +8,10 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry import Array, Nodules
-from .dicom_headers import SeriesFacts
+from ..io.dicom_headers import SeriesFacts
+from ..io.sources import ScanSource
 from .ids import ID_ALIASES
-from .sources import ScanSource
-from .tables import Table, as_text, has_column, read_table, readings
+from .table import Table, as_text, has_column, read_table, readings
 
 POSITION_COLUMNS = ("coordX", "coordY", "coordZ")
 PIXEL_COLUMNS = ("column", "row", "instance_number")
