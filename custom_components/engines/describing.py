@@ -86,6 +86,9 @@ class Describe:
             patient_id=source.facts.patient,
             series_number=source.facts.number,
             searched_instead=source.stand_in,
+            study_uid=source.facts.study_uid,
+            study_date=source.facts.study_date,
+            accession_number=source.facts.accession_number,
             findings=findings,
             labelled=labelled,
         )

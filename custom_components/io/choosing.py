@@ -45,8 +45,8 @@ def _exams(sources: Sequence[ScanSource]) -> list[list[tuple[ScanSource, Coverag
     """The series that share patient coordinates, thinnest first."""
     exams: dict[tuple[str, ...], list[tuple[ScanSource, Coverage]]] = defaultdict(list)
     for source in sources:
-        if source.coverage and source.facts.study and not source.fault:
-            exams[source.facts.patient, source.facts.study, source.facts.frame_of_reference].append(
+        if source.coverage and source.facts.study_uid and not source.fault:
+            exams[source.facts.patient, source.facts.study_uid, source.facts.frame_of_reference].append(
                 (source, source.coverage)
             )
     return [

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -69,8 +70,9 @@ class SeriesFacts:
     uid: str = ""
     number: int | None = None
     patient: str = ""
-    study: str = ""
-    study_date: str = ""
+    study_uid: str = ""
+    study_date: str = ""  # YYYYMMDD, or empty
+    accession_number: str = ""
     frame_of_reference: str = ""
 
 
@@ -122,8 +124,15 @@ def read_header(path: Path) -> DicomFile | None:
 
 
 def _described(path: Path, header: Any) -> DicomFile:
-    texts = (header.get(name) or "" for name in ("PatientID", "StudyInstanceUID", "StudyDate", "FrameOfReferenceUID"))
-    series = SeriesFacts(str(header.SeriesInstanceUID), _whole(header.get("SeriesNumber")), *map(str, texts))
+    series = SeriesFacts(
+        uid=str(header.SeriesInstanceUID),
+        number=_whole(header.get("SeriesNumber")),
+        patient=_text(header, "PatientID"),
+        study_uid=_text(header, "StudyInstanceUID"),
+        study_date=valid_date(_text(header, "StudyDate")),
+        accession_number=_text(header, "AccessionNumber"),
+        frame_of_reference=_text(header, "FrameOfReferenceUID"),
+    )
     clock = str(header.get("AcquisitionTime") or "").replace(":", "")[:6]
     acquired = (
         int(clock[:2]) * 3600 + int(clock[2:4]) * 60 + int(clock[4:]) if len(clock) == 6 and clock.isdigit() else None
@@ -137,6 +146,19 @@ def _described(path: Path, header: Any) -> DicomFile:
         return DicomFile(path, series, [_frame(path, header, index, count) for index in range(count)], acquired)
     except ScanError as error:
         return DicomFile(path, series, [], acquired, fault=str(error))
+
+
+def _text(header: Any, keyword: str) -> str:
+    return str(header.get(keyword) or "").strip()
+
+
+def valid_date(text: str) -> str:
+    """A DICOM date as YYYYMMDD, also from the old form YYYY.MM.DD. Empty for a placeholder such as 00000000."""
+    try:
+        day = date.fromisoformat(text.replace(".", "-"))
+    except ValueError:
+        return ""
+    return day.isoformat().replace("-", "")
 
 
 def _whole(value: Any) -> int | None:

@@ -9,6 +9,18 @@ from ..geometry import Nodules
 from ..tables import write_table
 from ..tables.annotations import POSITION_COLUMNS
 
+SCAN_COLUMNS = [
+    "seriesuid",
+    "status",
+    "message",
+    "patient_id",
+    "series_number",
+    "searched_instead",
+    "study_uid",
+    "study_date",
+    "accession_number",
+]
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -34,6 +46,9 @@ class ScanResult:
     patient_id: str = ""
     series_number: int | None = None
     searched_instead: str = ""  # the id of the reconstruction that stands in for a skipped one
+    study_uid: str = ""
+    study_date: str = ""  # YYYYMMDD
+    accession_number: str = ""
     findings: list[Finding] = field(default_factory=list)  # best first
     labelled: list[Finding] = field(default_factory=list)  # with truth: each nodule, scored by its best hit or 0
 
@@ -75,14 +90,7 @@ def write_tables(folder: Path, results: Iterable[ScanResult]) -> None:
             for one in result.findings
         ),
     )
-    write_table(
-        folder / "scans.csv",
-        ["seriesuid", "status", "message", "patient_id", "series_number", "searched_instead"],
-        (
-            [one.seriesuid, one.status, one.message, one.patient_id, one.series_number, one.searched_instead]
-            for one in results
-        ),
-    )
+    write_table(folder / "scans.csv", SCAN_COLUMNS, ([getattr(one, name) for name in SCAN_COLUMNS] for one in results))
 
 
 def describe_result(result: ScanResult, threshold: float) -> str:

@@ -216,3 +216,11 @@ def test_a_damaged_file_in_a_shared_folder_fails_no_series(small_scan):
         shutil.copy(file, f"a/b{file.name}")
     Path("a/c.dcm").touch()
     assert [(bool(scan.fault), bool(scan.note)) for scan in find_scans(["a"])] == [(False, True)] * 2 + [(True, False)]
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value for VR")
+@pytest.mark.parametrize(("stated", "day"), [("20240115", "20240115"), ("2024.01.15", "20240115"), ("00000000", "")])
+def test_a_series_knows_its_exam(stated, day, small_scan):
+    write(small_scan, StudyDate=stated, AccessionNumber=" A200", StudyInstanceUID="1.9")
+    facts = find_scans(["s"])[0].facts
+    assert (facts.study_uid, facts.study_date, facts.accession_number) == ("1.9", day, "A200")
