@@ -11,7 +11,7 @@ from ..geometry import Nodules, indices_from_lps, spacing_mm
 from ..geometry.frames import inside_volume
 from ..geometry.lobes import LobeModel
 from ..io import Scan, ScanSource
-from ..io.dicom_headers import Frame, nearest_frame
+from ..io.dicom import Frame, nearest_frame
 from ..io.files import as_path
 from ..metrics import match_marks
 from ..outputs.planes import as_base64_webp, three_planes

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from ..detection import Detector
 from ..errors import ScanError
 from ..geometry import Nodules
-from ..io.dicom_headers import Frame
+from ..io.dicom import Frame
 from ..io.files import as_path
 from ..io.sources import file_stamps
 from ..metrics import Froc, ScanHits, match_marks

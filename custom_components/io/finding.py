@@ -12,7 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ..errors import ScanError
-from .dicom_headers import DicomFile, packed, read_header
+from .dicom.headers import DicomFile, packed, read_header
 from .scan import MAX_FILES
 from .sources import Coverage, Listing, PathLike, ScanSource
 from .volume_files import detached_data, volume_id

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import ScanError
 from ..geometry import Array, spacing_mm
-from .dicom_headers import Frame
+from .dicom.headers import Frame
 
 AIR_HU = -1024
 MAX_HU = np.iinfo(np.int16).max

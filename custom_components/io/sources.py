@@ -9,8 +9,8 @@ import numpy as np
 from ..errors import ScanError, quoted
 from ..geometry import Array
 from ..geometry.frames import inside_volume
-from .dicom_headers import Frame, SeriesFacts, unpacked
-from .dicom_stack import frames_by_position, read_stack
+from .dicom.headers import Frame, SeriesFacts, unpacked
+from .dicom.stack import frames_by_position, read_stack
 from .scan import Scan, checked_scan, whole_hu
 from .volume_files import detached_data, read_volume
 

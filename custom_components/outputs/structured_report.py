@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from ..io.dicom_headers import Frame, nearest_frame, open_dicom
+from ..io.dicom import Frame, nearest_frame, open_dicom
 from ..io.files import written_whole
 from .results import Finding
 

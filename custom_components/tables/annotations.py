@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry import Array, Nodules
-from ..io.dicom_headers import SeriesFacts
+from ..io.dicom import SeriesFacts
 from ..io.sources import ScanSource
 from .ids import ID_ALIASES
 from .table import Table, as_text, has_column, read_table, readings

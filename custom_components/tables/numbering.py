@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError, ScanError
 from ..geometry import Array, lps_from_indices
-from ..io.dicom_headers import Frame
+from ..io.dicom import Frame
 from ..io.sources import ScanSource
 from ..io.volume_files import read_grid
 

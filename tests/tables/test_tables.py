@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from custom_components.errors import InputError
 from custom_components.io import ScanSource
-from custom_components.io.dicom_headers import SeriesFacts
+from custom_components.io.dicom import SeriesFacts
 from custom_components.io.files import set_aside, written_whole
 from custom_components.tables import read_table, write_table
 from custom_components.tables.annotations import read_annotations, read_excluded, read_scan_list

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..errors import ScanError, quoted
-from ..geometry import Array
-from .dicom_headers import Frame
-from .dicom_pixels import read_pixels
-from .scan import require_within_limits
+from ...errors import ScanError, quoted
+from ...geometry import Array
+from ..scan import require_within_limits
+from .headers import Frame
+from .pixels import read_pixels
 
 # All ours.
 SAME_POSITION_MM = 0.02

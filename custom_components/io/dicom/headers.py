@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import ScanError, quoted
-from ..geometry import Array
+from ...errors import ScanError, quoted
+from ...geometry import Array
 
 # CT Image, Enhanced CT Image and Legacy Converted Enhanced CT Image Storage
 _CT_CLASSES = {f"1.2.840.10008.5.1.4.1.1.2{ending}" for ending in ("", ".1", ".2")}

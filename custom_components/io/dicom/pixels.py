@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import ScanError, quoted
-from ..geometry import Array
-from .dicom_headers import frame_numbers, open_dicom
-from .scan import AIR_HU, whole_hu
+from ...errors import ScanError, quoted
+from ...geometry import Array
+from ..scan import AIR_HU, whole_hu
+from .headers import frame_numbers, open_dicom
 
 FILES_PER_DECODER = 50  # ours: fewer do not repay the start of a process
 MAX_DECODERS = 8
