@@ -15,13 +15,12 @@ from monai.bundle import ConfigParser
 from scoring import markdown, resampled
 from simulated_reports import MAP_LOBES, reported
 
+from custom_components.anatomy import LobeModel, Lungs
 from custom_components.bundle_files import WEAK_EM_BUNDLE
 from custom_components.deepem import EStep
 from custom_components.deepem.e_step import Expectation, Explanation
-from custom_components.geometry.lobes import LobeModel
 from custom_components.io import Scan
 from custom_components.tables.datalists import DataList, Item, item_nodules, read_datalist
-from custom_components.transforms.lungs import Lungs
 from custom_components.weak_labels import WeakLabel
 
 BOXED_SCANS = 6

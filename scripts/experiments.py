@@ -23,13 +23,13 @@ from ignite.engine import Engine, Events
 from monai.bundle import ConfigParser, ConfigWorkflow
 from scoring import Scores, resampled, with_interval
 
+from custom_components.anatomy import Lungs
 from custom_components.bundle_files import bundle_folder
 from custom_components.geometry import Nodules
 from custom_components.io import Scan
 from custom_components.io.files import written_whole
 from custom_components.metrics import match_marks
 from custom_components.tables.datalists import DataList, Item, item_id, item_nodules, read_datalist, write_datalist
-from custom_components.transforms.lungs import Lungs
 
 RECIPES = Path(__file__).resolve().with_name("recipes")
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from custom_components.anatomy import Lungs
 from custom_components.io import Scan, ScanSource, choose_series, find_scans, read_scan
 from custom_components.io.scan import whole_hu
 from custom_components.labels import labelled_items
@@ -22,7 +23,6 @@ from custom_components.tables.datalists import DataList, Item, item_nodules, lab
 from custom_components.transforms import FindLungs, RandGraftd, read_donors
 from custom_components.transforms.donors import Donor
 from custom_components.transforms.images import as_image
-from custom_components.transforms.lungs import Lungs
 
 TABLE = "nodules/nodules.csv"
 TRIES = 20

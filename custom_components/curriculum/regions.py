@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from monai.transforms import Compose
 
+from ..anatomy import Lungs
 from ..geometry import Array, lps_from_indices
 from ..tables.datalists import Item, item_nodules
 from ..transforms import PatchDataset, ScanCache
-from ..transforms.lungs import Lungs
 from ..transforms.patches import Draw, draw_weights
 
 MIN_FILLED_SHARE = 0.1  # ours: a cell with less of the searched region in it is no sample

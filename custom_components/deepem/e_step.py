@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..anatomy import LobeModel, Lungs
 from ..detection import Detector
 from ..errors import InputError
 from ..geometry import Array, Nodules, spacing_mm
-from ..geometry.lobes import LobeModel
 from ..io import Scan
-from ..transforms.lungs import Lungs
 from ..weak_labels import WeakLabel
 from .likelihoods import SliceLikelihood, choose_map, choose_sampled, label_belief, log_joint, posterior
 

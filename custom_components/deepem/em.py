@@ -14,10 +14,10 @@ import torch
 from ignite.engine import Engine, Events
 from monai.transforms import Compose
 
+from ..anatomy import LobeModel
 from ..engines import Run
 from ..errors import InputError, ScanError
 from ..geometry import Array, Nodules
-from ..geometry.lobes import LobeModel
 from ..io.files import written_whole
 from ..io.locating import Locator
 from ..ranks import leading, own_share, shared_out

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
+from ..anatomy.lobes import LobeModel, allowed_lobes
 from ..errors import InputError
 from ..geometry import Array, Nodules
-from ..geometry.lobes import LobeModel, allowed_lobes
 from ..tables.annotations import read_annotations
 
 

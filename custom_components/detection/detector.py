@@ -13,6 +13,7 @@ from monai.networks import eval_mode
 from scipy.special import expit
 from torch import nn
 
+from ..anatomy import FindLungs, Lungs
 from ..geometry import (
     Array,
     Nodules,
@@ -26,7 +27,6 @@ from ..geometry.frames import inside_volume
 from ..io import Scan
 from ..metrics.hits import MAX_MARKS
 from ..transforms.images import Window, as_scan
-from ..transforms.lungs import FindLungs, Lungs
 from ..transforms.resampling import cut_grid
 from .anchors import Anchors, decode
 from .runtimes import Forward, TorchRuntime, device_of

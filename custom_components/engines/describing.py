@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ..anatomy import LobeModel, Lungs
 from ..errors import InputError, without_names
 from ..geometry import Nodules, indices_from_lps, spacing_mm
 from ..geometry.frames import inside_volume
-from ..geometry.lobes import LobeModel
 from ..io import Scan, ScanSource
 from ..io.dicom import Frame, nearest_frame
 from ..io.files import as_path
@@ -18,7 +18,6 @@ from ..outputs.planes import as_base64_webp, three_planes
 from ..outputs.report import LOWEST_SHOWN
 from ..outputs.results import Finding, ScanResult, as_nodules
 from ..tables import read_text
-from ..transforms.lungs import Lungs
 
 THICK_ABOVE_MM = 3.0  # the papers' limit; the shipped weights saw nothing thicker than 2.5 mm
 NO_LUNGS = "no lungs were recognised, so the whole volume was searched"

@@ -7,9 +7,9 @@ import numpy as np
 from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 
+from ..anatomy import LobeModel
 from ..geometry import Nodules, lps_from_indices, spacing_mm
 from ..geometry.frames import LPS_FROM_RAS
-from ..geometry.lobes import LobeModel
 from ..io import Scan, ScanSource
 from ..io.files import written_whole
 from ..io.scan import AIR_HU

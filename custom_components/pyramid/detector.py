@@ -10,6 +10,7 @@ from monai.networks import eval_mode
 from scipy.special import expit, logit
 from torch import nn
 
+from ..anatomy import Lungs
 from ..detection import Detector
 from ..detection.detector import Proposals
 from ..detection.runtimes import Forward, device_of
@@ -18,7 +19,6 @@ from ..errors import InputError
 from ..geometry import Array, Nodules
 from ..io import Scan
 from ..metrics.hits import MAX_MARKS
-from ..transforms.lungs import Lungs
 from .cubes import ImagePyramid
 
 CUBES_AT_ONCE = {"cpu": 4, "gpu": 100}

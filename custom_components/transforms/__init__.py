@@ -1,11 +1,11 @@
-"""Lungs, resampling, the cache, patches, augmentation and grafting."""
+"""Resampling, the cache, patches, augmentation and grafting."""
 
+from ..anatomy import FindLungs
 from .augmentation import RandMirrord, RandScannerd, RandWarpd
 from .cache import ScanCache
 from .donors import read_donors
 from .grafting import RandGraftd
 from .images import LoadScand, Window
-from .lungs import FindLungs
 from .patches import PatchDataset, PatchSampler, RandomView, RandPatchd
 
 __all__ = [

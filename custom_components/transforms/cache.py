@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..anatomy import FindLungs, Lungs
 from ..errors import InputError
 from ..geometry import Array, Nodules, grid_affine, indices_from_lps, spacing_mm
 from ..geometry.frames import inside_volume
@@ -16,7 +17,6 @@ from ..io import Scan
 from ..io.files import as_path, written_whole
 from ..io.locating import Locator
 from ..tables.datalists import item_nodules
-from .lungs import FindLungs, Lungs
 
 FORMAT = 1  # part of every key: raise it when reading or lung finding gives other results
 

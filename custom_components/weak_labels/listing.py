@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from ..anatomy import LOBES
 from ..errors import InputError, without_names
-from ..geometry.lobes import LOBES
 from ..io import ScanSource
 from ..io.files import rename_earlier, set_aside
 from ..tables import write_table

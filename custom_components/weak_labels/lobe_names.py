@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..geometry.lobes import LOBES
+from ..anatomy import LOBES
 
 # The lingula is part of the left upper lobe, so a written "LUL" allows both.
 _ALLOWED = {

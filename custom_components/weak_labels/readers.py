@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..anatomy import LOBES
 from ..errors import InputError
-from ..geometry.lobes import LOBES
 from ..io import ScanSource
 from ..io.finding import files_in
 from ..tables import Table, read_table, read_text

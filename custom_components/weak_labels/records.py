@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from ..anatomy import LOBES
 from ..errors import InputError
-from ..geometry.lobes import LOBES
 
 
 @dataclass(frozen=True)

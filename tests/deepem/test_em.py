@@ -7,12 +7,12 @@ import pytest
 import torch
 from ignite.engine import Events
 
+from custom_components.anatomy import LobeModel
 from custom_components.deepem.e_step import inferred_nodules
 from custom_components.deepem.em import WEAK
 from custom_components.engines import collate_patches
 from custom_components.geometry import Nodules, grid_affine, lps_from_indices
 from custom_components.geometry.frames import values_at
-from custom_components.geometry.lobes import LobeModel
 from custom_components.io import Scan, find_scans
 from custom_components.phantoms import write_nifti
 from custom_components.tables.annotations import read_annotations

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from custom_components.anatomy import LOBES, LobeModel
 from custom_components.deepem import SliceLikelihood, estimate_slice_likelihood
 from custom_components.deepem.likelihoods import choose_map, choose_sampled, fit_lobes, posterior
-from custom_components.geometry.lobes import LOBES, LobeModel
 
 
 def test_equation_3_slice_term():

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .frames import Array
+from ..geometry import Array
 
 LOBES = ("RUL", "RML", "RLL", "LUL", "LINGULA", "LLL")  # in the order of NLST's codes 1 to 6
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from custom_components.anatomy import FindLungs
 from custom_components.geometry import Nodules, grid_affine, lps_from_indices
 from custom_components.io import Scan, find_scans
 from custom_components.tables.annotations import read_annotations, read_excluded
-from custom_components.transforms import FindLungs
 from helpers import crop, points_of
 
 
