@@ -54,9 +54,9 @@ class Describe:
     pictured: int = 12
 
     def __call__(
-        self, searched: Searched, frames: list[Frame], truth: tuple[Nodules, Nodules] | None = None
+        self, searched: Searched, frames: list[Frame], truth: tuple[Nodules, Nodules, bool] | None = None
     ) -> ScanResult:
-        """``truth`` is the labelled nodules and the findings to ignore."""
+        """``truth`` is the labelled nodules, the findings to ignore, and whether every nodule is labelled."""
         source, found = searched.source, searched.found
         ranks = np.arange(len(found))
         drawn = (found.score >= self.display_threshold) | ((ranks < self.pictured) & (found.score >= LOWEST_SHOWN))
@@ -109,11 +109,13 @@ class Describe:
         ]
 
 
-def _verdicts(found: Nodules, nodules: Nodules, ignore: Nodules) -> tuple[list[str], list[list[int]]]:
+def _verdicts(found: Nodules, nodules: Nodules, ignore: Nodules, complete: bool) -> tuple[list[str], list[list[int]]]:
     hits = nodules.contain(found.center_lps_mm)
     first = (hits & (hits.cumsum(axis=1) == 1)).any(axis=0)
     cases = [first, hits.any(axis=0), ignore.cover(found.center_lps_mm)]
-    verdicts = np.select(cases, ["hit", "repeat hit", "excluded"], "false positive").tolist()
+    verdicts = np.select(
+        cases, ["hit", "repeat hit", "excluded"], "false positive" if complete else "unlabelled"
+    ).tolist()
     return verdicts, [np.flatnonzero(column).tolist() for column in hits.T]
 
 

@@ -24,7 +24,7 @@ from ..io import ScanSource
 from ..io.locating import Locator
 from ..metrics import Froc, ScanHits, match_marks
 from ..ranks import gathered, own_share
-from ..tables.datalists import Item, item_id, item_nodules
+from ..tables.datalists import Item, item_id, item_is_complete, item_nodules
 from ..transforms import FindLungs
 from ..transforms.images import as_scan
 from .describing import Searched
@@ -137,7 +137,12 @@ class ScanEvaluator(Evaluator):
         searched = self.inferer(item)
         if self.stop_on_failure and searched.message:
             raise ScanError(searched.message, searched.source.path)
-        return {"searched": searched, "nodules": item_nodules(item, "box"), "ignore": item_nodules(item, "ignore")}
+        return {
+            "searched": searched,
+            "nodules": item_nodules(item, "box"),
+            "ignore": item_nodules(item, "ignore"),
+            "complete": item_is_complete(item),
+        }
 
 
 class CPM(Metric):
@@ -147,7 +152,9 @@ class CPM(Metric):
         self.scans: list[ScanHits] = []
 
     def update(self, output: Mapping[str, Any]) -> None:
-        self.scans.append(match_marks(output["searched"].found, output["nodules"], output["ignore"]))
+        self.scans.append(
+            match_marks(output["searched"].found, output["nodules"], output["ignore"], output["complete"])
+        )
 
     def iteration_completed(self, engine: Engine) -> None:
         if engine.state.output:

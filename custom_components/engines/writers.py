@@ -65,7 +65,11 @@ class WriteResults:
 
     def _place(self, item: Item) -> Path:
         return self._batch.place(
-            item["source"], file_stamps(item["source"].files()), item.get("box"), item.get("ignore")
+            item["source"],
+            file_stamps(item["source"].files()),
+            item.get("box"),
+            item.get("ignore"),
+            item.get("complete"),
         )
 
     def recall(self, item: Item) -> Nodules | None:
@@ -77,7 +81,7 @@ class WriteResults:
         if item is None:
             return
         searched, place = output["searched"], self._place(item)
-        truth = (output["nodules"], output["ignore"]) if "box" in item else None
+        truth = (output["nodules"], output["ignore"], output["complete"]) if "box" in item else None
         result = self._batch.finished(place) if "recalled" in item else None
         if result is None:
             frames = list(item.get("frames", ()))

@@ -16,10 +16,14 @@ SIZE_EDGES_MM = (0.0, 6.0, 10.0, 20.0, np.inf)  # ours
 
 
 class Froc:
-    """The pooled marks of all scans, ranked once, so that each resampling is two running sums."""
+    """The pooled marks of all scans, ranked once, so that each resampling is two running sums.
+
+    Nodules count from every scan, and false positives from those whose labels are complete.
+    """
 
     def __init__(self, scans: Sequence[ScanHits]) -> None:
         self.scans = scans
+        self.complete = np.array([scan.complete for scan in scans], dtype=bool)
         self.nodules = _Ranked.of([scan.nodule_score for scan in scans])
         self.false_positives = _Ranked.of([scan.false_positive_score for scan in scans])
         self.diameter_mm = np.concatenate([scan.nodule_diameter_mm for scan in scans])[self.nodules.order]
@@ -29,23 +33,29 @@ class Froc:
         self._false_positives_passed = self.false_positives.counts_above_and_at(found_at)
 
     def curve(self, draws: Array | None = None, among: Array | bool = True) -> tuple[Array, Array]:
-        """False positives a scan, and sensitivity, which is NaN where there are no nodules.
+        """False positives a scan, and sensitivity, which is NaN with no nodule or no complete scan.
 
         ``draws`` says how many times each scan counts, and ``among`` which ranked nodules do.
         """
         draws = np.ones(len(self.scans), dtype=int) if draws is None else draws
         found = np.concatenate([[0], np.cumsum(draws[self.nodules.scan] * among)])
         false = np.concatenate([[0], np.cumsum(draws[self.false_positives.scan])])
-        rate = false[self._false_positives_passed] / draws.sum()
-        return rate, found[self._nodules_passed] / (found[-1] or np.nan)
+        complete_scans = draws[self.complete].sum()
+        nodules = found[-1] if found[-1] and complete_scans else np.nan
+        return false[self._false_positives_passed] / max(complete_scans, 1), found[self._nodules_passed] / nodules
 
     def sensitivity(self, rates: Any = FALSE_POSITIVE_RATES, among: Array | bool = True) -> Array:
         return np.interp(rates, *self.curve(among=among))
 
+    def draw(self, rng: np.random.Generator) -> Array:
+        """How many times each scan counts in one resampling. Complete scans are drawn apart from the others."""
+        groups = (np.flatnonzero(self.complete), np.flatnonzero(~self.complete))
+        drawn = [group[rng.integers(len(group), size=len(group))] for group in groups if len(group)]
+        return np.bincount(np.concatenate(drawn), minlength=len(self.scans))
+
     def resampled(self, rates: Any, rng: np.random.Generator) -> Array:
         """Sensitivity ``[resampling, rate]``. Resamplings that drew no nodule are left out."""
-        count = len(self.scans)
-        draws = (np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(RESAMPLINGS))
+        draws = (self.draw(rng) for _ in range(RESAMPLINGS))
         rows = np.array([np.interp(rates, *self.curve(times)) for times in draws])
         return rows[np.isfinite(rows[:, 0])]
 
@@ -75,7 +85,7 @@ class _Ranked:
 
 
 def score_froc(froc: Froc, rng: np.random.Generator) -> dict[str, Any]:
-    """The content of ``froc.json``. Figures that need nodules are None where there are none."""
+    """The content of ``froc.json``. Figures are None where there is no nodule, or no complete scan."""
     found = np.isfinite(froc.nodules.score)
     resampled = froc.resampled(FALSE_POSITIVE_RATES, rng)
 
@@ -83,7 +93,7 @@ def score_froc(froc: Froc, rng: np.random.Generator) -> dict[str, Any]:
         return np.percentile(values, [2.5, 97.5], axis=0).T.tolist() if len(values) else None
 
     def figures(among: Array) -> dict[str, Any]:
-        if not among.any():
+        if not among.any() or not froc.complete.any():
             return {"cpm": None, "sensitivity": [None] * len(FALSE_POSITIVE_RATES)}
         sensitivity = froc.sensitivity(among=among)
         return {"cpm": float(sensitivity.mean()), "sensitivity": sensitivity.tolist()}
@@ -98,6 +108,7 @@ def score_froc(froc: Froc, rng: np.random.Generator) -> dict[str, Any]:
         "false_positives_per_scan": list(FALSE_POSITIVE_RATES),
         "cpm_interval": interval(resampled.mean(axis=1)),
         "sensitivity_interval": interval(resampled),
+        "incomplete_scans": int((~froc.complete).sum()),
         "counts": {
             "scans": len(froc.scans),
             "nodules": len(found),

@@ -31,7 +31,7 @@ class Finding:
     score: float
     estimated_lobe: str = ""  # empty where the scan does not show whole lungs
     image_number: int | None = None  # DICOM only
-    verdict: str = ""  # with truth: hit, repeat hit, excluded, false positive or missed
+    verdict: str = ""  # with truth: hit, repeat hit, excluded, false positive, unlabelled or missed
     nodules_hit: list[int] = field(default_factory=list)  # with truth: which labelled nodules it lies in
     picture: str = ""  # base64 WebP
 

@@ -29,7 +29,9 @@ def describe_score(score: Mapping[str, Any]) -> str:
         _headline(score),
         ", ".join(f"{name.replace('_', ' ')}: {count}" for name, count in counts.items()),
     ]
-    if counts["nodules"]:
+    if score["incomplete_scans"]:
+        lines.append(f"{score['incomplete_scans']} scans are labelled only in part, and give no false positives.")
+    if score["cpm"] is not None:
         rows = {"all": score} | {_size_label(group): group for group in score["by_size"] if group["nodules"]}
         lines.append(f"{'false positives a scan':<26}" + "".join(f"{label:>7}" for label in RATE_LABELS))
         lines += [
@@ -42,6 +44,8 @@ def _headline(score: Mapping[str, Any]) -> str:
     scans, nodules = score["counts"]["scans"], score["counts"]["nodules"]
     if not nodules:
         return f"No CPM: the {scans} scans hold no labelled nodule"
+    if score["cpm"] is None:
+        return f"No CPM, as no scan is labelled in full; {score['counts']['found']} of {nodules} nodules were found"
     low, high = score["cpm_interval"]
     return f"CPM {score['cpm']:.3f} (95% interval {low:.3f} to {high:.3f}); {nodules} nodules in {scans} scans"
 
@@ -56,7 +60,7 @@ def _plot(froc: Froc, score: Mapping[str, Any], path: Path) -> None:
 
     figure = Figure(figsize=(7, 4.6))
     axes = figure.add_axes((0.1, 0.12, 0.87, 0.8))
-    if score["counts"]["nodules"]:
+    if score["cpm"] is not None:
         rates = np.geomspace(FALSE_POSITIVE_RATES[0], FALSE_POSITIVE_RATES[-1], 241)
         low, high = np.array(score["sensitivity_interval"]).T
         axes.fill_between(FALSE_POSITIVE_RATES, low, high, color="0.88", label="95% interval")

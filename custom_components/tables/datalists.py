@@ -56,14 +56,22 @@ def item_nodules(item: Mapping[str, Any], key: str) -> Nodules:
     raise InputError(f"{item['image']}: {key!r} must be rows of x, y, z and three positive sizes, not {rows}")
 
 
+def item_is_complete(item: Mapping[str, Any]) -> bool:
+    """Whether every nodule of the scan is labelled. If not, what has no label is neither true nor false."""
+    complete = item.get("complete", True)
+    if not isinstance(complete, bool):
+        raise InputError(f"{item['image']}: 'complete' must be true or false, not {complete!r}")
+    return complete
+
+
 def scan_item(source: ScanSource) -> Item:
     patient = {"patient": source.facts.patient} if source.facts.patient else {}
     return {"image": str(source.path.absolute()), "seriesuid": source.seriesuid, **patient}
 
 
-def labelled_item(source: ScanSource, nodules: Nodules, ignore: Nodules) -> Item:
+def labelled_item(source: ScanSource, nodules: Nodules, ignore: Nodules, complete: bool = True) -> Item:
     labels = {"box": nodules.boxes().tolist(), "label": [0] * len(nodules), "ignore": ignore.boxes().tolist()}
-    return {**scan_item(source), **labels}
+    return {**scan_item(source), **labels, **({} if complete else {"complete": False})}
 
 
 def read_datalist(path: PathLike, dataset_dir: PathLike | None = None) -> DataList:
@@ -87,7 +95,9 @@ def read_datalist(path: PathLike, dataset_dir: PathLike | None = None) -> DataLi
             image = (root / item["image"]).resolve()
             if not image.exists():
                 raise InputError(f"{path}: the image of {name} item {number}, {image}, does not exist")
-            item_nodules(item, "box"), item_nodules(item, "ignore")
+            item_nodules(item, "box")
+            item_nodules(item, "ignore")
+            item_is_complete(item)
             items.append({**item, "image": str(image)})
         return items
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from custom_components.geometry import Nodules
 from custom_components.metrics import FALSE_POSITIVE_RATES, Froc, match_marks, score_froc
 from custom_components.metrics.tables import froc_of_tables
+from custom_components.outputs.scores import describe_score, write_score
 
 NONE = Nodules.of()
 
@@ -90,3 +91,27 @@ def test_sensitivity_by_size_and_no_figure_without_nodules():
     scan = match_marks(on_a_line([100]), on_a_line([0, 100], diameter=[4, 25]), NONE)
     groups = score_froc(Froc([scan]), np.random.default_rng(0))["by_size"]
     assert [(group["nodules"], group["cpm"]) for group in groups] == [(1, 0), (0, None), (0, None), (1, 1)]
+
+
+def test_an_incomplete_scan_gives_nodules_but_no_false_positives():
+    crop = match_marks(on_a_line([50, 0], score=[0.99, 0.8]), on_a_line([0]), NONE, complete=False)
+    whole = match_marks(on_a_line([50], score=0.9), NONE, NONE)
+    assert crop.false_positive_score.tolist() == []
+    assert Froc([whole, *[crop] * 7]).sensitivity().tolist() == [0, 0, 0, 1, 1, 1, 1]
+
+
+def test_complete_and_incomplete_scans_are_resampled_apart():
+    scans = [match_marks(NONE, NONE, NONE, complete=number % 4 == 0) for number in range(12)]
+    rng = np.random.default_rng(0)
+    draws = np.array([Froc(scans).draw(rng) for _ in range(20)])
+    assert set(draws[:, ::4].sum(axis=1)) == {3}
+    assert set(draws.sum(axis=1)) == {12}
+    assert draws.std(axis=0).all()
+
+
+def test_with_no_complete_scan_nodules_are_counted_and_there_is_no_cpm(tmp_path):
+    froc = Froc([match_marks(on_a_line([0, 50]), on_a_line([0, 100]), NONE, complete=False)])
+    score = write_score(tmp_path, froc)
+    assert np.isnan(froc.cpm)
+    assert (score["cpm"], score["cpm_interval"], score["incomplete_scans"]) == (None, None, 1)
+    assert "1 of 2 nodules were found" in describe_score(score)
