@@ -22,7 +22,7 @@ from custom_components.tables.datalists import (
     DataList,
     identities,
     item_id,
-    item_nodules,
+    item_truth,
     read_datalist,
     write_datalist,
 )
@@ -78,11 +78,7 @@ def main() -> None:
         tested = evaluate(options.bundle, folder / "test.json", run / "model.pt", run / "test", overlays)
         marks = read_detections(tested / "detections.csv")
         for item in test:
-            pooled.append(
-                match_marks(
-                    marks.get(item_id(item), Nodules.of()), *(item_nodules(item, key) for key in ("box", "ignore"))
-                )
-            )
+            pooled.append(match_marks(marks.get(item_id(item), Nodules.of()), *item_truth(item)))
         if options.outside:
             scored = evaluate(options.bundle, out / "outside.json", run / "model.pt", run / "outside", overlays)
             outside_cpm[fold] = json.loads((scored / "froc.json").read_text())["cpm"]

@@ -29,7 +29,14 @@ from custom_components.geometry import Nodules
 from custom_components.io import Scan
 from custom_components.io.files import written_whole
 from custom_components.metrics import match_marks
-from custom_components.tables.datalists import DataList, Item, item_id, item_nodules, read_datalist, write_datalist
+from custom_components.tables.datalists import (
+    DataList,
+    Item,
+    item_id,
+    item_truth,
+    read_datalist,
+    write_datalist,
+)
 
 RECIPES = Path(__file__).resolve().with_name("recipes")
 
@@ -114,7 +121,7 @@ class Study:
         hits = [
             match_marks(
                 detect(*opened(item["image"], item.get("seriesuid"))),
-                *(item_nodules(item, key) for key in ("box", "ignore")),
+                *item_truth(item),
             )
             for item in self.validation
         ]

@@ -8,7 +8,7 @@ import numpy as np
 from custom_components.api import resolve
 from custom_components.io import read_scan
 from custom_components.metrics import Froc, ScanHits, match_marks
-from custom_components.tables.datalists import item_nodules, read_datalist
+from custom_components.tables.datalists import item_truth, read_datalist
 
 
 def false_positives_to_find(froc: Froc, count: int) -> int | None:
@@ -28,7 +28,7 @@ def main() -> None:
     for item in read_datalist(options.data_list).validation:
         scan, truth = (
             read_scan(item["image"], item.get("seriesuid")),
-            [item_nodules(item, key) for key in ("box", "ignore")],
+            item_truth(item),
         )
         proposals = detector.propose(scan, detector.find_lungs(scan))
         before.append(match_marks(proposals.nodules, *truth))

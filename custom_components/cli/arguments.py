@@ -1,7 +1,8 @@
 """Arguments that several commands share."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 
 def add_scans(parser: ArgumentParser, metavar: str) -> None:
@@ -17,9 +18,14 @@ def add_scans(parser: ArgumentParser, metavar: str) -> None:
     )
 
 
-def add_frame(parser: ArgumentParser) -> None:
+def add_columns(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--frame", choices=["lps", "ras"], help="the frame of the label tables' coordinates (default: lps)"
+        "--column",
+        action="append",
+        default=[],
+        dest="columns",
+        metavar="COLUMN=NAME",
+        help="the table's own name for a column, as in diameter_mm=Durchmesser; no NAME leaves it unread (repeatable)",
     )
 
 
@@ -30,11 +36,38 @@ def add_labels(parser: ArgumentParser, required: bool) -> None:
         required=required,
         type=Path,
         metavar="PATH",
-        help="a CSV or xlsx table, or masks or markups",
+        help="a CSV or xlsx table; or a file or folder of masks, markups, DICOM SEG, RTSTRUCT or LIDC's XML",
     )
     add("--excluded", type=Path, metavar="CSV", help="findings that are neither nodules nor false positives")
-    add_frame(parser)
-    add("--partial", action="store_true", help="allow labels of scans that are not among the inputs")
+    add("--frame", choices=["lps", "ras"], help="the frame of the label tables' coordinates (default: lps)")
+    add_columns(parser)
+    add(
+        "--select",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a segment, structure, mask value or class that is a nodule; * stands for anything (repeatable)",
+    )
+    add(
+        "--min-readers",
+        type=int,
+        default=1,
+        metavar="N",
+        help="how many readers must agree on a nodule; other findings are ignored (default: 1; LUNA16 has 3)",
+    )
+    add("--incomplete", action="store_true", help="only some nodules are labelled, so nothing counts as false")
+    add("--reviewed", action="store_true", help="a person has checked the labels that a model made")
+
+
+def add_partial(parser: ArgumentParser) -> None:
+    parser.add_argument("--partial", action="store_true", help="allow labels of scans that are not among the inputs")
+
+
+def label_settings(options: Namespace) -> dict[str, Any]:
+    """What ``add_labels`` asks about how to read the labels, under the names that ``LabelOptions`` and configs use."""
+    return {
+        name: vars(options)[name] for name in ("frame", "columns", "select", "min_readers", "incomplete", "reviewed")
+    }
 
 
 def add_model(parser: ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ..bundle_files import DEFAULT_BUNDLE, bundle_names
-from .arguments import add_labels, add_model, add_scans
+from .arguments import add_labels, add_model, add_partial, add_scans, label_settings
 
 EXAMPLE = "nodules detect export/ scan.nii.gz --out results"
 
@@ -26,13 +26,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add_model(parser)
     add_labels(parser, required=False)
+    add_partial(parser)
 
 
 def run(options: Namespace) -> None:
     from ..api import resolve
     from ..io import find_scans
 
-    same = {name: vars(options)[name] for name in ("weights", "series", "annotations", "excluded", "frame", "partial")}
+    same = {name: vars(options)[name] for name in ("weights", "series", "annotations", "excluded", "partial")}
+    same |= label_settings(options)
     renamed = {"dataset_dir": options.inputs, "output_dir": options.out, "display_threshold": options.threshold}
     with ExitStack() as stack:
         # Importing MONAI takes seconds of one core, in which another can read the headers.

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .arguments import add_labels, add_scans
+from .arguments import add_labels, add_partial, add_scans, label_settings
 
 EXAMPLE = "nodules prepare export/ --annotations nodules.xlsx --out datalist.json"
 
@@ -12,6 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add_scans(parser, "IMAGES")
     add_labels(parser, required=True)
+    add_partial(parser)
     add(
         "--validation-share", type=float, metavar="S", help="of patients to hold out (default: 0.2, or a LUNA16 subset)"
     )
@@ -20,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from ..io import choose_series, find_scans
+    from ..labels import LabelOptions
     from ..labels.preparing import prepare
 
     scans = choose_series(find_scans(options.inputs), options.series)
@@ -29,6 +31,6 @@ def run(options: Namespace) -> None:
         options.out,
         options.excluded,
         options.validation_share,
-        options.frame,
         options.partial,
+        LabelOptions(**label_settings(options)),
     )

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .arguments import add_frame
+from .arguments import add_labels, label_settings
 
 EXAMPLE = "nodules score results/detections.csv --annotations annotations.csv --scans results/scans.csv --out results"
 
@@ -16,8 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="DETECTIONS",
         help="CSV: seriesuid, coordX, coordY, coordZ, probability",
     )
-    add("--annotations", required=True, type=Path, metavar="CSV", help="seriesuid, coordX, coordY, coordZ, diameter_mm")
-    add("--excluded", type=Path, metavar="CSV", help="findings to ignore, with the same columns")
+    add_labels(parser, required=True)
     add(
         "--scans",
         required=True,
@@ -25,16 +24,30 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="CSV",
         help="the scans that count: scans.csv, or one id a line",
     )
-    add_frame(parser)
+    add(
+        "--images",
+        nargs="+",
+        default=[],
+        type=Path,
+        metavar="PATH",
+        help="the scans themselves, where the labels are in pixels or are points with no size",
+    )
     add("--out", required=True, type=Path, metavar="DIR", help="where to write; earlier scores are set aside")
 
 
 def run(options: Namespace) -> None:
-    from ..metrics.tables import froc_of_tables
+    from ..io import find_scans
+    from ..labels import LabelOptions
+    from ..labels.score_tables import froc_of_tables
     from ..outputs.scores import describe_score, write_score
 
     froc = froc_of_tables(
-        options.detections, options.annotations, options.excluded, options.scans, options.frame == "ras"
+        options.detections,
+        options.annotations,
+        options.excluded,
+        options.scans,
+        LabelOptions(**label_settings(options)),
+        find_scans(options.images),
     )
     print(describe_score(write_score(options.out, froc)))
     print(f"Wrote froc.json and froc.png in {options.out}")

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .arguments import add_scans
+from .arguments import add_columns, add_scans
 
 EXAMPLE = "nodules weak-labels export/ --reports reports/ --out weak.json"
 
@@ -13,7 +13,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True).add_argument
     source("--nlst", type=Path, metavar="CSV", help="NLST's table of CT abnormalities")
     source("--table", type=Path, metavar="CSV", help="a table of id, lobe and slice")
-    source("--reports", type=Path, metavar="PATH", help="a folder of ID.txt, or a table of seriesuid and report")
+    source("--reports", type=Path, metavar="PATH", help="a folder of ID.txt, or a table of exams and reports")
+    add_columns(parser)
     add = parser.add_argument
     add(
         "--slice-order",
@@ -34,5 +35,5 @@ def run(options: Namespace) -> None:
 
     readers = [(options.nlst, nlst_cases), (options.table, table_cases), (options.reports, report_cases)]
     path, read = next(pair for pair in readers if pair[0] is not None)
-    cases = read(path, choose_series(find_scans(options.inputs), options.series))
+    cases = read(path, choose_series(find_scans(options.inputs), options.series), options.columns)
     write_weak_list(cases, Rules(options.slice_order, options.max_slice_mm, options.min_diameter_mm), options.out)

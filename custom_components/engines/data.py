@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from ..errors import InputError
 from ..io import ScanSource, choose_series, find_scans
 from ..io.files import as_path
-from ..labels import labelled_items
+from ..labels import LabelOptions, labelled_items
 from ..phantoms import phantom_datalist
 from ..ranks import by_the_leader
 from ..tables.datalists import DataList, Item, identities, read_datalist
@@ -81,10 +81,16 @@ def inference_items(
     partial: bool = False,
     frame: str | None = None,
     found: Callable[[], list[ScanSource]] | None = None,
+    columns: str | Sequence[str] | None = None,
+    select: str | Sequence[str] | None = None,
+    min_readers: int = 1,
+    incomplete: bool = False,
+    reviewed: bool = False,
 ) -> list[Item]:
     """An item for each volume file and DICOM series in the inputs; with ``annotations``, labelled ones.
 
-    ``found`` gives the inputs' scans, where the caller has already begun to look for them.
+    ``found`` gives the inputs' scans, where the caller has already begun to look for them. The other arguments
+    are those of ``labelled_items`` and ``LabelOptions``.
     """
     if dataset_dir is None:
         return []  # MONAI's checks build the dataset with no data.
@@ -93,10 +99,9 @@ def inference_items(
     )
     labels: dict[str, Item] = {}
     if annotations is not None:
-        if str(frame) not in ("None", "lps", "ras"):
-            raise InputError(f"frame must be lps or ras, not {frame}")
+        options = LabelOptions(frame and str(frame), min_readers, _texts(select), _texts(columns), incomplete, reviewed)
         ignored = None if excluded is None else as_path(excluded)
-        labelled = labelled_items(sources, as_path(annotations), ignored, partial, ras=str(frame) == "ras")
+        labelled = labelled_items(sources, as_path(annotations), ignored, partial, options)
         labels = {item["seriesuid"]: item for item in labelled}
     return [{**labels.get(source.seriesuid, {}), "image": source, "seriesuid": source.seriesuid} for source in sources]
 

@@ -17,15 +17,15 @@ ADVICE = {
     "voxel": "they look like voxel indices; give LPS mm, or for DICOM the columns column, row and instance_number",
 }
 
-_DIRECTIONS = np.indices((3, 3, 3)).reshape(3, -1).T[np.arange(27) != 13] - 1.0
-_DIRECTIONS /= np.linalg.norm(_DIRECTIONS, axis=1, keepdims=True)
+DIRECTIONS = np.indices((3, 3, 3)).reshape(3, -1).T[np.arange(27) != 13] - 1.0
+DIRECTIONS /= np.linalg.norm(DIRECTIONS, axis=1, keepdims=True)
 
 
 def looks_like_a_nodule(scan: Scan, centers_lps_mm: Array, diameters_mm: Array) -> Array:
     """Denser at its centre than the lung that lies round a good part of it."""
 
     def shell(radii_mm: Array) -> Array:
-        points = centers_lps_mm[:, None] + radii_mm[:, None, None] * _DIRECTIONS
+        points = centers_lps_mm[:, None] + radii_mm[:, None, None] * DIRECTIONS
         return values_at(scan.hu, indices_from_lps(scan.affine, points))
 
     around = np.quantile(shell(diameters_mm / 2 + 3), 0.25, axis=1)

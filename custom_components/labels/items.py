@@ -1,19 +1,28 @@
-"""Scans and their labels, joined into a data list's items."""
+"""Scans and their labels, joined into a data list's items: the one reader behind every command."""
 
 import logging
+import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 from ..errors import InputError
 from ..geometry import Nodules
 from ..io import ScanSource
 from ..tables import TABLE_SUFFIXES
-from ..tables.annotations import read_excluded
-from ..tables.datalists import Item, labelled_item
-from ..tables.ids import by_used_scan, match_ids, report_unmatched
-from .files import read_label_files
-from .tables import read_label_table
+from ..tables.datalists import Item, item_is_complete, labelled_item
+from ..tables.exams import ExamKey, ScanIndex
+from ..tables.ids import report_unmatched
+from .consensus import Consensus, as_balls, consensus
+from .folders import read_label_files
+from .formats.label_tables import read_excluded_table, read_label_table
+from .marks import Mark, Reading
+from .names import is_selected, listed
+from .options import LabelOptions
+from .points import with_sizes
 
 logger = logging.getLogger(__name__)
 
@@ -23,44 +32,148 @@ def labelled_items(
     annotations: Path,
     excluded: Path | None = None,
     partial: bool = False,
-    ras: bool = False,
+    options: LabelOptions | None = None,
 ) -> list[Item]:
-    """An item for each labelled scan, from a table, or from masks or markups in a file or a folder.
+    """An item for each labelled scan, from a table, a label file or a folder of label files.
 
-    A scan with no row in a table is free of nodules. One with no mask or markups file is unlabelled,
-    and is left out. With ``ras`` a table's coordinates are RAS.
+    A scan with no row in a complete table is free of nodules. Any other scan with no label is left out.
+    With ``partial`` the labels may be of scans that are not among the ``sources``.
     """
+    options = options or LabelOptions()
     if not annotations.exists():
         raise InputError(f"Cannot open {annotations}: there is no such file or folder")
-    scans, patients = list(sources), dict[str, str]()
-    if is_table := annotations.suffix.lower() in TABLE_SUFFIXES:
-        labels, patients = read_label_table(annotations, scans)
+    if annotations.suffix.lower() in TABLE_SUFFIXES and annotations.is_file():
+        scans = list(sources)
+        readings, lists_every_scan = read_label_table(annotations, options, ScanIndex(scans))
+        by_model = [annotations] if any(reading.by_model for reading in readings) else []
     else:
-        labels = read_label_files(annotations, scans)
-    matched = match_ids(labels, scans)
-    if labels and not matched and not partial:
-        example = next((scan.seriesuid for scan in scans if not scan.skipped), None)
-        raise InputError(f"No id in {annotations} (such as {min(labels)!r}) matches a scan (such as {example!r})")
-    report_unmatched(labels, matched, "annotations", partial)
-    nodules, ignore = by_used_scan(labels, scans, ras and is_table), by_used_scan(read_excluded(excluded), scans, ras)
-    patient_of = {scan.seriesuid: patients.get(name) for name, scan in matched.items()}
+        by_path, scans = read_label_files(annotations, sources, options)
+        readings, lists_every_scan = list(by_path.values()), False
+        by_model = [path for path, reading in by_path.items() if reading.by_model]
+    if by_model and not options.reviewed:
+        raise InputError(
+            f"{len(by_model)} of the label files, such as {by_model[0]}, are a model's output, with no sign that "
+            "anyone has corrected them. If a person has checked them, pass --reviewed"
+        )
+    _require_selected_names(readings, options)
+    index = ScanIndex(scans)
+    _require_matches(readings, index, scans, annotations, partial)
+    of_scan = _by_searched_scan(readings, index)
+    ignored = _by_searched_scan(read_excluded_table(excluded, options, index) if excluded else [], index)
 
-    items = []
+    items, results = [], []
     for scan in scans:
-        if not scan.skipped and (is_table or scan.seriesuid in nodules):
-            item = labelled_item(scan, *(found.get(scan.seriesuid, Nodules.of()) for found in (nodules, ignore)))
-            if patient := patient_of.get(scan.seriesuid):
-                item.setdefault("patient", patient)
-            if subset := re.findall(r"(?i)[/\\]subset(\d)(?=[/\\])", str(scan.path)):
-                item["fold"] = int(subset[-1])
-            items.append(item)
-    empty = sum(not item["box"] for item in items)
+        if not scan.skipped and (scan.seriesuid in of_scan or (lists_every_scan and not options.incomplete)):
+            own = of_scan.get(scan.seriesuid, [])
+            marks = with_sizes(_marks(own), scan if scan.path.suffix.lower() not in TABLE_SUFFIXES else None)
+            results.append(consensus(marks, options.min_readers))
+            ignore = Nodules.join([results[-1].ignore, as_balls(_marks(ignored.get(scan.seriesuid, [])))])
+            complete = not options.incomplete and all(reading.complete for reading in own)
+            items.append(labelled_item(scan, results[-1].nodules, ignore, complete) | _grouping(scan, own))
+    _report_marks([mark for own in of_scan.values() for mark in _marks(own)], results, options)
+    _report_items(items, sum(not scan.skipped for scan in scans))
+    return items
+
+
+def _marks(readings: Sequence[Reading]) -> list[Mark]:
+    return [mark for reading in readings for mark in reading.marks]
+
+
+def _keys(readings: Sequence[Reading]) -> list[ExamKey]:
+    return list(dict.fromkeys(reading.key for reading in readings if reading.key))
+
+
+def _require_selected_names(readings: list[Reading], options: LabelOptions) -> None:
+    """A mistyped name would leave every scan free of nodules."""
+    names = sorted({name for reading in readings for name in reading.names})
+    for wanted in options.select:
+        if not any(is_selected(name, [wanted]) for name in names):
+            raise InputError(
+                f"--select {wanted!r} names no segment or class; the labels have {listed(names) or 'none'}"
+            )
+    if names and not _marks(readings):
+        raise InputError(f"None of {listed(names)} marks a nodule; if one should, name it with --select NAME")
+
+
+def _require_matches(
+    readings: list[Reading], index: ScanIndex, scans: list[ScanSource], annotations: Path, partial: bool
+) -> None:
+    keys = _keys(readings)
+    matched = index.match(keys)
+    if keys and not matched and not partial:
+        scan = next((scan for scan in scans if not scan.skipped), None)
+        raise InputError(
+            f"No id in {annotations} (such as {str(keys[0])!r}) matches a scan (such as {_described(scan)})"
+        )
+    report_unmatched([str(key) for key in keys if key not in matched], len(keys), "annotations", partial)
+
+
+def _described(scan: ScanSource | None) -> str:
+    if scan is None:
+        return "none"
+    stated = {"patient": scan.facts.patient, "date": scan.facts.study_date, "accession": scan.facts.accession_number}
+    return ", ".join([repr(scan.seriesuid), *(f"{name} {value!r}" for name, value in stated.items() if value)])
+
+
+def _by_searched_scan(readings: list[Reading], index: ScanIndex) -> dict[str, list[Reading]]:
+    """Labels on a skipped reconstruction move to the one that is searched, which shares its coordinates."""
+    matched, found = index.match(_keys(readings)), defaultdict(list)
+    for reading in readings:
+        if reading.key not in matched:
+            continue
+        scan = matched[reading.key]
+        searched = index.searched(scan)
+        if searched.skipped:
+            logger.warning("The labels of %s are left out, as the scan is: %s", reading.key, scan.skipped)
+            continue
+        if searched is not scan and reading.marks:
+            held = searched.holds(as_balls(reading.marks).center_lps_mm) | (not scan.unwanted)
+            if not held.all():
+                logger.warning("%d labels of %s lie outside the series that --series names.", sum(~held), reading.key)
+            reading = replace(reading, marks=list(compress(reading.marks, held)))
+        found[searched.seriesuid].append(reading)
+    return dict(found)
+
+
+def _grouping(scan: ScanSource, readings: list[Reading]) -> Item:
+    """The patient that a table gives a scan that names none, and LUNA16's fold."""
+    grouping: Item = {}
+    if not scan.facts.patient and (patients := [key.patient for key in _keys(readings) if key.patient]):
+        grouping["patient"] = patients[0]
+    if subset := re.findall(r"(?i)[/\\]subset(\d)(?=[/\\])", str(scan.path)):
+        grouping["fold"] = int(subset[-1])
+    return grouping
+
+
+def _report_marks(marks: list[Mark], results: list[Consensus], options: LabelOptions) -> None:
+    votes = Counter(count for result in results for count in result.votes)
+    if options.min_readers > 1 and max(votes, default=2) == 1 and len({mark.reader for mark in marks}) == 1:
+        raise InputError(f"{options.min_readers} readers must agree, but the labels name no readers")
+    if max(votes, default=1) > 1 or options.min_readers > 1:
+        counts = ", ".join(f"{findings} by {readers}" for readers, findings in sorted(votes.items()))
+        logger.info("Findings by the number of readers who marked them: %s.", counts)
+        logger.info("A nodule needs %d (--min-readers); a finding with fewer is ignored.", options.min_readers)
+    if repeats := sum(result.repeats for result in results):
+        logger.info("%d marks repeat another of the same nodule, which counts once.", repeats)
+    if ignored := sum(mark.ignored for mark in marks):
+        logger.info("%d specks, small nodules and non-nodules are ignored.", ignored)
+    if points := sum(math.isnan(mark.diameter_mm) and not mark.ignored for mark in marks):
+        logger.warning(
+            "%d labels are points. Their sizes are estimated from the scans, or without those 10 mm.", points
+        )
+
+
+def _report_items(items: list[Item], scans: int) -> None:
     logger.info("%d scans hold %d labelled nodules.", len(items), sum(len(item["box"]) for item in items))
-    logger.info("%d scans have no labelled nodule, and are treated as nodule-free.", empty)
-    if unlabelled := sum(not scan.skipped for scan in scans) - len(items):
-        logger.info("%d scans have no mask or markups file, and are left out as unlabelled.", unlabelled)
+    complete = [item for item in items if item_is_complete(item)]
+    logger.info(
+        "%d scans have no labelled nodule, and are treated as nodule-free.", sum(not one["box"] for one in complete)
+    )
+    if len(complete) < len(items):
+        logger.info("%d scans are labelled only in part, and give no negatives.", len(items) - len(complete))
+    if len(items) < scans:
+        logger.warning("%d scans have no labels, and are left out as unlabelled.", scans - len(items))
     if 0 < (unknown := sum("patient" not in item for item in items)) < len(items):
         logger.warning(
             "%d scans have no patient, so each counts as its own. A row of id and patient names one.", unknown
         )
-    return items

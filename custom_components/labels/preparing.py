@@ -13,6 +13,7 @@ from ..outputs.contact_sheet import ContactSheet
 from ..tables.datalists import DataList, item_nodules, write_datalist
 from .checks import FrameCheck
 from .items import labelled_items
+from .options import LabelOptions
 from .splits import split_by_patient
 
 logger = logging.getLogger(__name__)
@@ -24,8 +25,8 @@ def prepare(
     out: Path,
     excluded: Path | None = None,
     validation_share: float | None = None,
-    frame: str | None = None,
     partial: bool = False,
+    options: LabelOptions | None = None,
 ) -> DataList:
     """Write the data list ``out`` and its contact sheets. A scan that cannot be read is left out, and named."""
     if out.is_dir():
@@ -34,7 +35,7 @@ def prepare(
     for source in sources:
         if source.skipped:
             logger.info("Skipped %s: %s", source.seriesuid, source.skipped)
-    items = labelled_items(sources, annotations, excluded, partial, ras=frame == "ras")
+    items = labelled_items(sources, annotations, excluded, partial, options)
 
     set_aside(out.parent, [path.name for path in ContactSheet.pages_of(out)])
     sheet, check, readable = ContactSheet(out), FrameCheck(), []
@@ -52,7 +53,7 @@ def prepare(
         logger.info("Check the labels by eye: %s", ", ".join(map(str, pages[:3])) + ", ..." * (len(pages) > 3))
     if not readable:
         raise InputError("There is no labelled CT volume that can be read among the scans")
-    check.require_sound(frame_is_declared=frame is not None)
+    check.require_sound(frame_is_declared=bool(options and options.frame))
     if faint := check.total - check.visible["LPS"]:
         logger.info("%d of %d labels hardly stand out from what lies round them.", faint, check.total)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +11,26 @@ from ..errors import InputError
 from ..geometry import Array, Nodules
 from ..io.dicom import SeriesFacts
 from ..io.sources import ScanSource
-from .ids import ID_ALIASES
-from .table import Table, as_text, has_column, read_table, readings
+from .columns import has_column, read_table
+from .exam_columns import EXAM_ALIASES
+from .rows import grids
+from .table import Table, as_text
 
 POSITION_COLUMNS = ("coordX", "coordY", "coordZ")
-PIXEL_COLUMNS = ("column", "row", "instance_number")
+POSITION_ALIASES = {
+    f"coord{axis.upper()}": (
+        f"(?:coord(?:inate)?|cent(?:er|re|roid)|pos(?:ition)?|world|lps){axis}",
+        f"{axis}(?:coord(?:inate)?|cent(?:er|re|roid)|pos(?:ition)?|world|lps)",
+        axis,
+    )
+    for axis in "xyz"
+}
+# Results name each scan by its own id, in whichever of these columns comes first.
 ALIASES = {
-    "seriesuid": ID_ALIASES,
-    **{f"coord{axis}": (f"{axis} mm", f"coord {axis} mm", f"{axis} lps", f"center {axis}", axis) for axis in "XYZ"},
-    "diameter_mm": ("diameter", "size mm", "size", "diam mm", "diam"),
+    "seriesuid": (*EXAM_ALIASES["seriesuid"], *EXAM_ALIASES["patient_id"], "id"),
+    **POSITION_ALIASES,
+    "diameter_mm": ("diam(?:eter)?", "size"),
     "probability": ("score",),
-    "column": ("col", "pixel column", "pixel x", "x px"),
-    "row": ("pixel row", "pixel y", "y px"),
-    "instance_number": ("instance", "image number", "slice number", "slice", "image"),
 }
 UNSIZED_FINDING_MM = 10.0  # LUNA16's: what a negative diameter among the excluded findings stands for
 MAX_DIAMETER_MM = 300.0  # ours
@@ -30,7 +38,7 @@ STATUSES = ("ok", "failed", "skipped")
 
 
 def read_annotations(path: Path) -> dict[str, Nodules]:
-    """Labelled nodules by scan."""
+    """Nodules by the table's own ids. For labels in any other layout or format, see ``labels.labelled_items``."""
     table = _located_table(path, "diameter_mm").filled_in(*POSITION_COLUMNS, "diameter_mm")
     return by_scan(table, positions(table), nodule_diameters(table))
 
@@ -54,35 +62,43 @@ def read_detections(path: Path) -> dict[str, Nodules]:
 def read_scan_list(path: Path) -> list[ScanSource]:
     """The scans in LUNA16's bare list of ids, or in a table with an id column, such as ``scans.csv``."""
     if has_column(path, "seriesuid", ALIASES):
-        table = read_table(path, ["seriesuid"], ALIASES)
-        patients, stand_ins, statuses = (
-            table.texts(name) if table.has(name) else [blank] * len(table.rows)
-            for name, blank in (("patient_id", ""), ("searched_instead", ""), ("status", "ok"))
-        )
-        statuses = [status.lower() for status in statuses]
-        table.require(np.isin(statuses, STATUSES), "status", f"one of {', '.join(STATUSES)}")
-        scans = [
-            ScanSource(
-                name,
-                path,
-                facts=SeriesFacts(patient=patient),
-                skipped="it was skipped" * (status == "skipped"),
-                stand_in=other,
-            )
-            for name, patient, other, status in zip(table.ids(), patients, stand_ins, statuses, strict=True)
-        ]
+        scans = list(_listed_scans(read_table(path, ["seriesuid"], {**EXAM_ALIASES, **ALIASES})))
     else:
         scans = [ScanSource(name, path) for name in _bare_ids(path)]
     if all(scan.skipped for scan in scans):
         raise InputError(f"{path} lists no scans to score")
-    return list({scan.seriesuid: scan for scan in scans}.values())
+    # Of two rows with one id, the scan that was searched counts.
+    searched = {scan.seriesuid: scan for scan in scans if not scan.skipped}
+    return list(({scan.seriesuid: scan for scan in scans} | searched).values())
+
+
+def _listed_scans(table: Table) -> Iterator[ScanSource]:
+    statuses = [status.lower() for status in table.texts("status")]
+    if table.has("status"):
+        table.require(np.isin(statuses, STATUSES), "status", f"one of {', '.join(STATUSES)}")
+    patients, studies, accessions, stand_ins = map(
+        table.texts, ("patient_id", "study_uid", "accession_number", "searched_instead")
+    )
+    numbers, dates = table.optional_numbers("series_number"), table.dates("study_date")
+    table.require([len(days) < 2 for days in dates], "study_date", "written as 2024-01-15")
+    for row, name in enumerate(table.ids()):
+        facts = SeriesFacts(
+            number=int(numbers[row]) if np.isfinite(numbers[row]) else None,
+            patient=patients[row],
+            study_uid=studies[row],
+            study_date=min(dates[row], default=""),
+            accession_number=accessions[row],
+        )
+        skipped = "it was skipped" if statuses[row] == "skipped" else ""
+        yield ScanSource(name, table.path, facts=facts, skipped=skipped, stand_in=stand_ins[row])
 
 
 def _bare_ids(path: Path) -> list[str]:
     """With no header, a title or a second column would pass for a scan and lower the false-positive rate."""
     ids: list[str] = []
-    for line, cells in next(readings(path))[0]:
-        if len(words := " ".join(cells).replace(";", " ").split()) > 1 or re.match("sep=|```", "".join(words)):
+    for line, cells in next(grids(path)).rows:
+        words = " ".join(cells).replace(";", " ").split()
+        if len(words) > 1 or re.match("sep=|```", "".join(words)):
             raise InputError(f"{path.name}, line {line}: give one id a line, or a header with seriesuid")
         ids += map(as_text, words)
     return ids

@@ -1,20 +1,24 @@
 """Data lists: JSON with ``training`` and ``validation`` items of ``image``, ``box`` and ``label``."""
 
+import hashlib
 import json
 import os
+from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, ScanError
 from ..geometry import Nodules
 from ..io.files import written_whole
+from ..io.locating import Locator
 from ..io.sources import PathLike, ScanSource
 from ..io.volume_files import volume_id
-from .table import read_text
+from .text import read_text
 
 Item = dict[str, Any]
 
@@ -41,7 +45,28 @@ def identities(item: Item) -> list[str]:
 
 
 def item_id(item: Mapping[str, Any]) -> str:
-    return str(item.get("seriesuid") or volume_id(Path(item["image"])) or item["image"])
+    """Never a folder's name, which is often a patient's."""
+    return str(item.get("seriesuid") or volume_id(Path(item["image"])) or f"scan-{_digest(item['image'])}")
+
+
+def _digest(image: object) -> str:
+    return hashlib.sha256(os.fsencode(str(image))).hexdigest()[:8]
+
+
+def _give_ids(items: list[Item], root: Path) -> None:
+    """Where an item has no id, a DICOM series gets its UID, and volume files of one name are told apart."""
+    images = defaultdict(set)
+    for item in items:
+        images[item_id(item).casefold()].add(item["image"])
+    locator = Locator()
+    for item in items:
+        if item.get("seriesuid"):
+            continue
+        if volume_id(Path(item["image"])) is None:
+            with suppress(ScanError):  # Whatever reads the scan reports that.
+                item["seriesuid"] = locator.find(item["image"]).seriesuid
+        elif len(images[item_id(item).casefold()]) > 1:
+            item["seriesuid"] = f"{item_id(item)}-{_digest(os.path.relpath(item['image'], root))}"
 
 
 def item_nodules(item: Mapping[str, Any], key: str) -> Nodules:
@@ -62,6 +87,11 @@ def item_is_complete(item: Mapping[str, Any]) -> bool:
     if not isinstance(complete, bool):
         raise InputError(f"{item['image']}: 'complete' must be true or false, not {complete!r}")
     return complete
+
+
+def item_truth(item: Mapping[str, Any]) -> tuple[Nodules, Nodules, bool]:
+    """What marks are scored against: the nodules, the findings to ignore, and whether the labels are complete."""
+    return item_nodules(item, "box"), item_nodules(item, "ignore"), item_is_complete(item)
 
 
 def scan_item(source: ScanSource) -> Item:
@@ -95,16 +125,15 @@ def read_datalist(path: PathLike, dataset_dir: PathLike | None = None) -> DataLi
             image = (root / item["image"]).resolve()
             if not image.exists():
                 raise InputError(f"{path}: the image of {name} item {number}, {image}, does not exist")
-            item_nodules(item, "box")
-            item_nodules(item, "ignore")
-            item_is_complete(item)
+            item_truth(item)
             items.append({**item, "image": str(image)})
         return items
 
-    training = section("training")
+    training, validation = section("training"), section("validation")
+    _give_ids(training + validation, root.resolve())
     weak = [item for item in training if item.get("weak_labels") and not item.get("box")]
     boxed = [item for item in training if item.get("box") or ("box" in item and not item.get("weak_labels"))]
-    return DataList(boxed, section("validation"), weak)
+    return DataList(boxed, validation, weak)
 
 
 def write_datalist(path: Path, data: DataList) -> None:

@@ -12,7 +12,9 @@ from ..errors import InputError, ScanError
 from ..geometry import Array, lps_from_indices
 from ..io.dicom import Frame
 from ..io.sources import ScanSource
-from ..io.volume_files import read_grid
+from ..io.volume_files import read_grid, volume_id
+
+NO_IMAGES = "pixels can be placed only with the scan at hand; pass --images"
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,12 @@ class SliceNumbers:
             if not source.coverage.axial:
                 raise InputError("the series is not axial, so a slice number gives no height")
             groups, thickness = source.frames(), source.coverage.thickness_mm
+        elif volume_id(source.path) is None:
+            raise InputError(NO_IMAGES)
         elif order == "instance":
             raise InputError("a volume file has no instance numbers, so slices can only be counted from one end")
         else:
-            groups = [[frame] for frame in _slices_of(source.path)]
+            groups = [[frame] for frame in slices_of(source.path)]
             thickness = groups[0][0].thickness_mm
 
         by_number: dict[int | None, list[Frame]] = defaultdict(list)
@@ -85,7 +89,15 @@ def cited_point(
     return np.median(points, axis=0)
 
 
-def _slices_of(path: Path) -> list[Frame]:
+def slice_step_mm(source: ScanSource | None) -> float | None:
+    """The distance between a scan's slices, where its images are at hand."""
+    if source and source.coverage:
+        return source.coverage.spacing_mm
+    return slices_of(source.path)[0].thickness_mm if source and volume_id(source.path) else None
+
+
+def slices_of(path: Path) -> list[Frame]:
+    """A volume file's axial slices, with columns and rows in the file's own order."""
     try:
         shape, affine = read_grid(path)
     except Exception as error:  # Each format's library has errors of its own for a damaged file.

@@ -1,175 +1,129 @@
-"""CSV and xlsx tables, as programs and people save them."""
+"""A table that has been read, and writing one."""
 
 import csv
-import math
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from io import StringIO
-from itertools import islice
 from pathlib import Path
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..geometry import Array
 from ..io.files import written_whole
+from .rows import OTHER_WORKBOOKS, Row
+from .values import MISSING, MM_PER_UNIT, NO, UNITS, YES, date_readings, number, plain
+from .workbooks import WORKBOOK_SUFFIXES, Uncalculated
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
-TITLE_ROWS = 50  # how far down the header may stand
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES, *OTHER_WORKBOOKS)
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
-
-Aliases = Mapping[str, Sequence[str]]
-Rows = Iterable[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
 class Table:
     path: Path
-    header: list[str]  # in lower case, letters and digits only
-    rows: list[tuple[int, list[str]]]  # line number and cells
-    decimal_comma: bool
+    names: list[str]  # of the columns, as the file spells them
+    header: list[str]  # what each column stands for, in lower case, letters and digits only
+    rows: list[Row]
+    separator: str  # empty for a workbook
 
     def has(self, *columns: str) -> bool:
-        return all(_plain(column) in self.header for column in columns)
+        return all(plain(column) in self.header for column in columns)
+
+    def name(self, column: str) -> str:
+        return self.names[self.header.index(plain(column))]
+
+    def unit(self, column: str) -> str:
+        """The unit that ends the column's name, if one does."""
+        unit = re.search(f"({UNITS})$", plain(self.name(column)))
+        return unit[1] if unit else ""
 
     def texts(self, column: str) -> list[str]:
+        """Empty texts for a column that is absent."""
         return [as_text(cell) for cell in self._cells(column)]
 
-    def ids(self, column: str = "seriesuid") -> list[str]:
+    def given(self, column: str) -> Array:
+        """Which rows have something in this column that does not say "none"."""
+        return np.array([cell.lower() not in MISSING for cell in self._cells(column)], dtype=bool)
+
+    def optional_ids(self, column: str) -> list[str]:
         ids = self.texts(column)
-        self.require(np.array(list(map(bool, ids)), dtype=bool), column, "an id")
-        whole = [not re.fullmatch(r"\d[.,]\d+e\+\d+", name.lower()) for name in ids]
-        self.require(np.array(whole, dtype=bool), column, "a whole id, not one that a spreadsheet has rounded")
+        whole = [not re.fullmatch(r"\d([.,]\d+)?e\+\d+", name.lower()) for name in ids]
+        self.require(whole, column, "a whole id, not one that a spreadsheet has rounded")
         return ids
 
-    def optional_numbers(self, column: str) -> Array:
-        """NaN for a cell that holds no number."""
-        cells = self.texts(column)
-        return np.array([_number(cell.replace(",", ".") if self.decimal_comma else cell) for cell in cells])
+    def ids(self, column: str = "seriesuid") -> list[str]:
+        ids = self.optional_ids(column)
+        self.require(list(map(bool, ids)), column, "an id")
+        return ids
+
+    def optional_numbers(self, column: str, units: Mapping[str, float] = MM_PER_UNIT) -> Array:
+        """NaN for a cell that holds no number. One of ``units``, in the cell or in the column's name, is applied."""
+        unit = self.unit(column) if self.has(column) else ""
+        return np.array([number(cell, self.separator != ",", units, unit) for cell in self.texts(column)])
 
     def numbers(self, column: str) -> Array:
         values = self.optional_numbers(column)
         self.require(np.isfinite(values), column, "a plain number, such as 12.5")
         return values
 
-    def filled_in(self, *columns: str) -> "Table":
+    def numbers_or_none(self, column: str, units: Mapping[str, float] = MM_PER_UNIT) -> Array:
+        """NaN where a cell is empty or the column is absent. Any other cell must be a number."""
+        values = self.optional_numbers(column, units)
+        self.require(np.isfinite(values) | ~self.given(column), column, "a plain number, such as 12.5, or empty")
+        return values
+
+    def flags(self, column: str, default: bool) -> Array:
+        cells = [cell.lower() for cell in self.texts(column)]
+        self.require([cell in (*YES, *NO, "") for cell in cells], column, "yes or no, or 1 or 0")
+        return np.array([cell in YES if cell else default for cell in cells], dtype=bool)
+
+    def dates(self, column: str) -> list[frozenset[str]]:
+        """For each row, the days (YYYYMMDD) that its cell may mean: none if it is empty, and two for 01/02/2024.
+
+        One row that can only be day-first, or only month-first, settles that for the column.
+        """
+        cells, given = self.texts(column), self.given(column)
+        readings = {cell: date_readings(cell) for cell in set(np.array(cells, dtype=object)[given])}
+        self.require([bool(readings.get(cell, True)) for cell in cells], column, "a date, such as 2024-01-15")
+        orders = {"day-first", "month-first"}
+        orders = orders.intersection(*readings.values()) or orders
+        return [frozenset(day for order, day in readings.get(cell, {}).items() if order in orders) for cell in cells]
+
+    def where(self, kept: Iterable[bool]) -> Self:
+        return replace(self, rows=[row for row, keep in zip(self.rows, kept, strict=True) if keep])
+
+    def filled_in(self, *columns: str) -> Self:
         """Without the rows that leave all of these columns empty, as the row of a scan with no nodule does."""
-        cells = zip(*(self._cells(column) for column in columns), strict=True)
-        return replace(self, rows=[row for row, given in zip(self.rows, cells, strict=True) if any(given)])
+        return self.where(np.any([self.given(column) for column in columns], axis=0))
 
     def place(self, row: int) -> str:
         return f"{self.path.name}, line {self.rows[row][0]}"
 
-    def require(self, valid: Array, column: str, wanted: str) -> None:
+    def require(self, valid: ArrayLike, column: str, wanted: str) -> None:
         """Name the first row whose cell in ``column`` is not ``valid``."""
-        if not valid.all():
-            row = int(np.argmin(valid))
-            raise InputError(f"{self.place(row)}: {column} must be {wanted}, not {self._cells(column)[row]!r}")
+        if not np.all(valid):
+            row = int(np.argmin(np.asarray(valid)))
+            name = self.name(column) if self.has(column) else column
+            raise InputError(f"{self.place(row)}: {name} must be {wanted}, not {self._cells(column)[row][:80]!r}")
 
     def _cells(self, column: str) -> list[str]:
-        if self.header.count(_plain(column)) > 1:
-            raise InputError(f"{self.path} has more than one column named {column}")
-        at = self.header.index(_plain(column))
-        return [cells[at] if at < len(cells) else "" for _, cells in self.rows]
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8 (in Excel: 'CSV UTF-8')") from error
-    except OSError as error:
-        raise InputError(f"Cannot open {path}: {error.strerror}") from error
-
-
-def read_table(path: Path, columns: Sequence[str], aliases: Aliases | None = None) -> Table:
-    """Read the rows below the first that names all ``columns``, whatever separates them.
-
-    Where a column's own name is absent, the first of its ``aliases`` that is present stands for it.
-    """
-    wanted = set(map(_plain, columns))
-    tables, nearest = [], list[str]()
-    for rows, decimal_comma in readings(path):
-        rows = iter(rows)
-        for _, names in islice(rows, TITLE_ROWS):
-            header = _canonical(names, aliases or {})
-            if wanted <= set(header):
-                tables.append(Table(path, header, _body(path, names, rows), decimal_comma))
-                break
-            nearest = max(nearest, header, key=lambda names: len(wanted & set(names)))
-        if tables and not _is_workbook(path):
-            break
-    if len(tables) > 1:
-        raise InputError(f"{path} has {len(tables)} sheets with these columns; save the one to use by itself")
-    if not tables:
-        absent = [column for column in columns if _plain(column) not in nearest]
-        raise InputError(f"{path} needs a header with the columns {', '.join(columns)}; it lacks {', '.join(absent)}")
-    return tables[0]
-
-
-def has_column(path: Path, column: str, aliases: Aliases) -> bool:
-    tops = (names for rows, _ in readings(path) for _, names in islice(rows, TITLE_ROWS))
-    return any(_plain(column) in _canonical(names, aliases) for names in tops)
-
-
-def readings(path: Path) -> Iterator[tuple[Rows, bool]]:
-    """Each way to see the file as rows (by sheet, or by separator), and whether a comma is then a decimal mark."""
-    if _is_workbook(path):
-        yield from ((rows, True) for rows in _sheets(path))
-        return
-    text = read_text(path)
-    for separator in ",;\t|":
-        yield _csv_rows(path, text, separator), separator != ","
-
-
-def _is_workbook(path: Path) -> bool:
-    return path.suffix.lower() in (".xlsx", ".xlsm")
-
-
-def _csv_rows(path: Path, text: str, separator: str) -> Rows:
-    reader = csv.reader(StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        yield from ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}; a quotation mark may be unclosed") from error
-
-
-def _sheets(path: Path) -> list[Rows]:
-    import openpyxl
-
-    def text(value: object) -> str:
-        return "" if value is None else str(value).strip()
-
-    try:
-        book = openpyxl.load_workbook(path, data_only=True)
-    except Exception as error:  # The archive, the XML and openpyxl each have errors of their own.
-        raise InputError(f"Cannot open {path} as an xlsx workbook: {error}") from error
-    return [
-        [(line, list(map(text, row))) for line, row in enumerate(sheet.iter_rows(values_only=True), start=1)]
-        for sheet in book.worksheets
-    ]
-
-
-def _canonical(names: Sequence[str], aliases: Aliases) -> list[str]:
-    header = list(map(_plain, names))
-    for column, others in aliases.items():
-        if present := next((name for name in map(_plain, (column, *others)) if name in header), None):
-            header = [_plain(column) if name == present else name for name in header]
-    return header
-
-
-def _body(path: Path, names: list[str], rows: Rows) -> list[tuple[int, list[str]]]:
-    body = [(line, cells) for line, cells in rows if any(cells) and cells != names]
-    for line, cells in body:
-        if any(cells[len(names) :]):
-            raise InputError(
-                f"{path}, line {line}: {len(cells)} cells stand under {len(names)} column names; "
-                "a comma inside a number or a text needs quotation marks"
-            )
-    return body
+        if not self.has(column):
+            return [""] * len(self.rows)
+        if self.header.count(plain(column)) > 1:
+            raise InputError(f"{self.path} has more than one column named {self.name(column)}")
+        at = self.header.index(plain(column))
+        cells = [cells[at] if at < len(cells) else "" for _, cells in self.rows]
+        for row, cell in enumerate(cells):
+            if isinstance(cell, Uncalculated):
+                raise InputError(
+                    f"{self.place(row)}: {self.name(column)} is a formula that was saved without its value; "
+                    "open the workbook in a spreadsheet program and save it again"
+                )
+        return cells
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -188,14 +142,3 @@ def _inert(text: str) -> str:
 def as_text(cell: str) -> str:
     """Undo the apostrophe that ``write_table`` puts before a would-be formula."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
-
-
-def _number(cell: str) -> float:
-    try:
-        return float(unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").removesuffix("mm"))
-    except ValueError:
-        return math.nan

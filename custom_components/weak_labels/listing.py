@@ -15,8 +15,8 @@ from ..io import ScanSource
 from ..io.files import rename_earlier, set_aside
 from ..tables import write_table
 from ..tables.datalists import DataList, scan_item, write_datalist
+from .cases import Case
 from .placing import Rules, place
-from .readers import Case
 from .records import WeakScan
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ..errors import InputError
 from ..io import ScanSource
 from ..tables.numbering import SliceNumbers, cited_point
-from .readers import Case
+from .cases import Case
 from .records import Mention, WeakLabel, WeakScan
 
 

@@ -88,15 +88,12 @@ def test_masks_on_any_grid_and_unlabelled_scans(scans):
     np.testing.assert_allclose(boxes()["007"], BALL.boxes(), atol=0.1)
 
 
-def test_corrected_markups_become_training_data(scans, capsys):
+def test_a_corrected_box_takes_the_place_of_its_original(scans):
     write_markups(Path("marks"), "007", Nodules.of([(0, 110, -280)], 5.0), "score")
     write_markups(Path("marks"), "008", Nodules.of(), "score")
     content = json.loads(Path("marks/007.mrk.json").read_text())
     content["markups"][0] |= {"coordinateSystem": "RAS", "center": [-6, -122, -274], "size": [8, 9, 10]}
     Path("marks/007_roi1.mrk.json").write_text(json.dumps(content))  # Slicer saves each ROI under its name.
-    assert prepare("marks") == 1  # The original would bring back what was corrected.
-    assert "007_roi1.mrk.json was saved from 007.mrk.json" in capsys.readouterr().err
-    Path("marks/007.mrk.json").unlink()
     assert prepare("marks") == 0
     assert boxes() == {"007": BALL.boxes().tolist(), "008": []}
 

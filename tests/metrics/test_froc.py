@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from custom_components.geometry import Nodules
+from custom_components.labels.score_tables import froc_of_tables
 from custom_components.metrics import FALSE_POSITIVE_RATES, Froc, match_marks, score_froc
-from custom_components.metrics.tables import froc_of_tables
 from custom_components.outputs.scores import describe_score, write_score
 
 NONE = Nodules.of()

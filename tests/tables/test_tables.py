@@ -6,13 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from custom_components.errors import InputError
-from custom_components.io import ScanSource
-from custom_components.io.dicom import SeriesFacts
 from custom_components.io.files import set_aside, written_whole
 from custom_components.tables import read_table, write_table
 from custom_components.tables.annotations import read_annotations, read_excluded, read_scan_list
 from custom_components.tables.datalists import DataList, read_datalist
-from custom_components.tables.ids import file_name, match_ids
+from custom_components.tables.ids import file_name
 from helpers import HEADER, read_rows
 
 
@@ -58,7 +56,6 @@ def test_a_workbook_with_a_title_and_another_sheet():
         (HEADER + "1.23457E+11,1,2,3,4\n", "spreadsheet has rounded"),
         (HEADER + "a,1,5,2,3,4\n", "6 cells stand under 5"),
         ("seriesuid,coordX,coordY,diameter_mm\n", "lacks coordZ"),
-        (HEADER.encode("utf-16"), "not UTF-8"),
         ("", "needs a header"),
     ],
 )
@@ -85,24 +82,6 @@ def test_text_is_no_formula_and_comes_back_unchanged(text):
     assert read_rows("t.csv")[0]["id"][0] not in "=+-@"
     back = read_table(Path("t.csv"), ["id", "x"])
     assert (back.texts("id"), back.numbers("x").tolist()) == ([text], [-0.1 - 0.2])
-
-
-def test_ids_match_as_people_type_them_but_never_by_a_guess():
-    def scan(name, patient=""):
-        return ScanSource(name, Path(name), facts=SeriesFacts(patient=patient))
-
-    scans = [scan("007"), scan("Case-A"), scan("1.2.3", "P1"), scan("1.2.4", "P2"), scan("1.2.5", "P2")]
-    matched = match_ids(["7", "case-a.nii.gz", "p1", "P3"], scans)
-    assert {name: one.seriesuid for name, one in matched.items()} == {
-        "7": "007",
-        "case-a.nii.gz": "Case-A",
-        "p1": "1.2.3",
-    }
-    assert not match_ids(["0003"], [ScanSource("1.9", Path("study/3"), ("f",), SeriesFacts(patient="P9"))])
-    with pytest.raises(InputError, match="fits 2 scans"):
-        match_ids(["P2"], scans)
-    with pytest.raises(InputError, match="both fit"):
-        match_ids(["7", "007"], scans)
 
 
 @given(st.text(min_size=1))

@@ -1,0 +1,98 @@
+"""Reading a folder of label files, in any mix of formats, and linking each to its scan."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import InputError
+from ..io import ScanSource
+from ..io.finding import files_in
+from ..tables.exams import ExamKey, ScanIndex
+from ..tables.file_names import FileLinker
+from ..tables.ids import is_uid
+from .formats import read_label_file, stem_of
+from .marks import Reading
+from .options import LabelOptions
+
+logger = logging.getLogger(__name__)
+
+# What lies among labels and scans without being either.
+COMPANIONS = (".raw", ".zraw", ".img", ".png", ".mrml", ".ctbl", ".lock", ".md", ".ini", ".db", "")
+SLICERS_NAMES = r"(?:R|L|F|P|OC|CC|MarkupsROI|Segmentation)(?:_\d+)?"  # for a new node
+
+
+def read_label_files(
+    root: Path, scans: Sequence[ScanSource], options: LabelOptions
+) -> tuple[dict[Path, Reading], list[ScanSource]]:
+    """Each file's reading, with a key; and the scans, less any label file that was found among them."""
+    paths = list(files_in(root))
+    proposed = {path for path in paths if _in_datastore(path, "original")}
+    if proposed and any(_in_datastore(path, "final") for path in paths):
+        logger.info("Left out %d files in labels/original, where MONAI Label keeps its models' output.", len(proposed))
+        paths = [path for path in paths if path not in proposed]
+    index, readings = ScanIndex(scans), dict[Path, Reading]()
+    of_scans = {file.absolute() for scan in scans if not scan.skipped for file in scan.files()}
+    for path in paths:
+        if reading := _read(path, options, index):
+            readings[path] = replace(reading, by_model=reading.by_model or _is_model_output(path))
+    if not readings:
+        raise InputError(
+            f"{root} is not a table (CSV, xlsx), and holds no masks (NIfTI, NRRD, MetaImage), Slicer markups, "
+            "DICOM SEG or RTSTRUCT, or LIDC's XML"
+        )
+    unread = [path for path in paths if path not in readings and path.absolute() not in of_scans]
+    if kinds := Counter(path.suffix for path in unread if path.suffix.lower() not in COMPANIONS):
+        listed = ", ".join(f"{count} {suffix}" for suffix, count in kinds.most_common(5))
+        logger.warning("Files among the labels that hold none in a format that is read: %s", listed)
+
+    not_scans = {path.resolve() for path in (*readings, *proposed)}
+    scans = [scan for scan in scans if scan.dicom_files or scan.path.resolve() not in not_scans]
+    linker, index = FileLinker(root, scans), ScanIndex(scans)
+    searched = [scan for scan in scans if not scan.skipped]
+    linked = {path: replace(one, key=_key(path, one, linker, index, searched)) for path, one in readings.items()}
+    return _without_copies(linked), scans
+
+
+def _read(path: Path, options: LabelOptions, index: ScanIndex) -> Reading | None:
+    try:
+        return read_label_file(path, options, index)
+    except InputError as error:
+        raise InputError(f"Cannot use {path}: {error}") from error
+    except Exception as error:  # Each format's library has errors of its own for a damaged file.
+        raise InputError(f"Cannot use {path}: it is damaged, or lacks what its format needs ({error!r})") from error
+
+
+def _key(path: Path, reading: Reading, linker: FileLinker, index: ScanIndex, scans: list[ScanSource]) -> ExamKey:
+    if reading.key is not None:
+        # A volume file has lost its UIDs, so there a file of the very same name counts too.
+        named = index.candidates(ExamKey(stem_of(path)))
+        renamed = len(named) == 1 and not named[0].facts.study_uid and not is_uid(named[0].seriesuid)
+        return ExamKey(named[0].seriesuid) if renamed and not index.candidates(reading.key) else reading.key
+    key = linker.key(path, stem_of(path))
+    found = index.candidates(key)
+    if not found and len(scans) == 1 and re.fullmatch(SLICERS_NAMES, key.name):
+        return ExamKey(scans[0].seriesuid)
+    # One scan's files may name it in several ways. A date stays, so that files of two dates cannot share a scan.
+    return replace(key, name=found[0].seriesuid) if len(found) == 1 else key
+
+
+def _in_datastore(path: Path, tag: str) -> bool:
+    return path.absolute().parts[-3:-1] == ("labels", tag)
+
+
+def _is_model_output(path: Path) -> bool:
+    """MONAI Label's own, or a mask that still lies where ``nodules detect`` wrote it."""
+    folder = path.absolute().parent
+    return _in_datastore(path, "original") or (folder.name == "masks" and (folder.parent / "detections.csv").is_file())
+
+
+def _without_copies(readings: dict[Path, Reading]) -> dict[Path, Reading]:
+    """LIDC's readings are published twice, as XML and as DICOM SEG, and a reader has one vote."""
+    in_xml = {reading.key for path, reading in readings.items() if path.suffix.lower() == ".xml"}
+    kept = {path: reading for path, reading in readings.items() if not (reading.is_copy and reading.key in in_xml)}
+    if len(kept) < len(readings):
+        logger.info("Left out %d DICOM SEG files that repeat LIDC's XML.", len(readings) - len(kept))
+    return kept

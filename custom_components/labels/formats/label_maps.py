@@ -1,0 +1,80 @@
+"""Masks in NIfTI and MetaImage, with the names that nnU-Net's ``dataset.json`` gives their values."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from ...errors import InputError
+from ...geometry import Array
+from ...io.scan import AERATED_BELOW_HU
+from ...io.volume_files import read_volume
+from ...tables import read_text
+from ...tables.exams import ScanIndex
+from ..marks import Reading
+from ..names import is_selected, nodule_names
+from ..options import LabelOptions
+from ..segments import MAX_PIECES, marks_of, segment_of
+
+WHOLE_WITHIN = 0.05  # ours: what storing whole numbers in a scaled type may add to them
+
+
+def read_label_map(path: Path, options: LabelOptions, index: ScanIndex) -> Reading | None:
+    values, affine = read_volume(path)
+    return reading_of_layers(
+        path, [values], affine, options, {(0, value): name for value, name in _names(path).items()}
+    )
+
+
+def reading_of_layers(
+    path: Path, layers: Sequence[Array], affine: Array, options: LabelOptions, names: Mapping[tuple[int, int], str]
+) -> Reading | None:
+    """``names`` are by layer and value. None for a CT: scans and masks may share a folder."""
+    if any(layer.min() < AERATED_BELOW_HU and np.count_nonzero(layer) > layer.size / 2 for layer in layers):
+        return None
+    boxes = {(at, value): box for at, layer in enumerate(layers) for value, box in _boxes(layer).items()}
+    named = {key: names.get(key, str(key[1])) for key in boxes}
+    # A value chooses its segment even where that has a name.
+    select = [*options.select, *(name for key, name in named.items() if is_selected(str(key[1]), options.select))]
+    kept = nodule_names(dict.fromkeys(named.values(), "unknown"), select, path.name)
+    segments = [segment_of(named[key], *box, affine) for key, box in boxes.items() if named[key] in kept]
+    marks = marks_of(segments, abs(np.linalg.det(affine[:3, :3])), reader=str(path))
+    return Reading(marks, names=tuple({*named.values(), *(str(value) for _, value in named)}))
+
+
+def _boxes(layer: Array) -> dict[int, tuple[list[int], Array]]:
+    """For each value but 0, the corner of the box that holds it, and where in that box it is."""
+    if layer.dtype.kind == "f":
+        layer = _whole(layer)
+    values = np.unique(layer[layer != 0])
+    if len(values) > MAX_PIECES:
+        raise InputError(f"it is not a label mask: it has {len(values):,} different values")
+    ranks = np.zeros(layer.shape, dtype=np.uint16, order="F")
+    ranks[layer != 0] = np.searchsorted(values, layer[layer != 0]) + 1
+    boxes = dict(zip(values.tolist(), ndimage.find_objects(ranks), strict=True))
+    return {int(value): ([side.start for side in box], layer[box] == value) for value, box in boxes.items()}
+
+
+def _whole(layer: Array) -> Array:
+    """A mask of one value may have any; otherwise fractions are probabilities, or left by interpolation."""
+    low, high = layer.min(), layer.max()
+    if abs(low) < WHOLE_WITHIN * high and ((layer == low) | (layer == high)).all():
+        return np.where(layer == high, np.float32(max(round(high), 1)), np.float32(0))
+    whole = np.rint(layer)
+    if not np.abs(layer - whole).max() < WHOLE_WITHIN:
+        raise InputError("it is not a label mask: its values must be whole numbers, with 0 for background")
+    return whole
+
+
+def _names(path: Path) -> dict[int, str]:
+    """nnU-Net maps names to values, and its first version and the Decathlon map values to names."""
+    described = path.absolute().parent.parent / "dataset.json"
+    if not described.is_file():
+        return {}
+    labels = json.loads(read_text(described)).get("labels", {})
+    pairs = [
+        (key, value) if isinstance(value, str) and key.isdigit() else (value, key) for key, value in labels.items()
+    ]
+    return {int(value): name for value, name in pairs if not isinstance(value, list)}

@@ -1,0 +1,35 @@
+"""Slicer's older markups format, a table of points."""
+
+import csv
+import re
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import InputError
+from ...tables import read_text
+from ...tables.exams import ScanIndex
+from ..marks import Mark, Reading
+from ..options import LabelOptions
+from .slicer_json import LPS_SIGNS, line_mark, markups_reader
+
+FRAMES = {"0": "RAS", "1": "LPS", "RAS": "RAS", "LPS": "LPS"}
+COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
+
+
+def read_fcsv(path: Path, options: LabelOptions, index: ScanIndex) -> Reading:
+    text = read_text(path)
+    stated = dict(re.findall(r"(?m)^# *(\w+) *= *(.*?)[ ,]*$", text))
+    frame = stated.get("CoordinateSystem", "RAS")  # as Slicer reads a file that states none
+    if frame not in FRAMES:
+        raise InputError(f"its coordinate system is {frame}, not LPS or RAS")
+    lines = [line for line in text.split("\n") if line.strip(" ,") and not line.startswith("#")]
+    columns = [name.strip() for name in stated.get("columns", COLUMNS).split(",")]
+    rows = list(csv.DictReader(lines, columns, restval="", strict=True))
+    points = np.array([[float(row[axis]) for axis in "xyz"] for row in rows]).reshape(-1, 3) * LPS_SIGNS[FRAMES[frame]]
+    if not np.isfinite(points).all():
+        raise InputError("a point's position is not three numbers")
+    # The format does not say what kind of markup it holds, but Slicer names a line's ends L-1 and L-2.
+    if len(rows) == 2 and all(re.fullmatch(r"L(_\d+)?-\d+", row.get("label", "")) for row in rows):
+        return Reading([line_mark(points, markups_reader(path))])
+    return Reading([Mark(point, reader=markups_reader(path)) for point in points])

@@ -1,0 +1,90 @@
+"""The columns in which a table says that a row is no nodule, or is a model's."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...errors import InputError
+from ...geometry import Array
+from ...tables import Table
+from ...tables.values import NO, YES, plain
+from ..marks import MODEL_LABELLED
+from ..names import kind_of_name, listed, nodule_names
+
+logger = logging.getLogger(__name__)
+
+CLASS_ALIASES = {
+    "is_nodule": (
+        "(?:is|isa|true|real|confirmed)?(?:nodule|lesion)(?:yn|yesno|01|flag|present|confirmed)",
+        "(?:isa|true|real|confirmed)nodule|islesion|nodule|accepted|confirmed|included?|keep",
+    ),
+    "not_nodule": ("(?:is)?(?:non?|nota?)nodule|(?:is)?falsepositive|fp|excluded?|rejected",),
+    "class": ("class(?:name|label|id)?|label(?:name|id)?", "(?:finding|lesion|abnormality)(?:type|class|category)"),
+}
+# Where these hold words that name other findings, they are classes too. Otherwise they are descriptions or codes.
+DESCRIPTIONS = (
+    "class",
+    "label",
+    "type",
+    "category",
+    "finding",
+    "findingtype",
+    "lesiontype",
+    "classification",
+    "verdict",
+)
+
+
+def nodule_rows(table: Table, select: Sequence[str]) -> tuple[Array, list[str]]:
+    """Which rows are nodules, and the names of the table's classes."""
+    kept = _flags(table, "is_nodule", default=True) & ~_flags(table, "not_nodule", default=False)
+    classes: list[str] = []
+    for column in filter(table.has, DESCRIPTIONS):
+        cells = [cell.removesuffix(".0") for cell in table.texts(column)]
+        names = set(filter(None, cells))
+        if select and not classes:
+            chosen = nodule_names(dict.fromkeys(names, "unknown"), select, table.path.name)
+        else:
+            chosen = _nodule_classes(table, column, names)
+        kept &= np.array([cell in chosen or not cell for cell in cells], dtype=bool)
+        classes += names
+    if len(kept) and not kept.any() and not select:
+        raise InputError(f"Every row of {table.path} is marked as no nodule; see --select and --column")
+    if not kept.all():
+        logger.info("%d rows of %s are no nodules, and are left out.", (~kept).sum(), table.path.name)
+    return kept, classes
+
+
+def is_model_output(table: Table) -> bool:
+    """As ``detections.csv``, ``findings.csv`` and ``proposals.csv`` are."""
+    probabilities = table.optional_numbers("probability")
+    return MODEL_LABELLED in table.texts("source") or bool(((probabilities > 0) & (probabilities < 1)).any())
+
+
+def _flags(table: Table, column: str, default: bool) -> Array:
+    """A column named "Nodule" may instead number or name the nodules."""
+    cells = {cell.lower() for cell in table.texts(column)} - {""}
+    numbered = all(cell.removesuffix(".0").isdigit() for cell in cells) or cells.isdisjoint((*YES, *NO))
+    if not cells <= {*YES, *NO} and numbered and plain(table.name(column)) == "nodule":
+        return np.array([kind_of_name(cell) != "other" for cell in table.texts(column)], dtype=bool)
+    return table.flags(column, default)
+
+
+def _nodule_classes(table: Table, column: str, names: set[str]) -> set[str]:
+    kinds = {name: kind_of_name(name) for name in names}
+    # LUNA16's candidates have the class 0 for no nodule, and MONAI's boxes have the label 0 for a nodule.
+    coded = (
+        column == "class" and names and all(name.lower() in (*YES, *NO) or name.lstrip("-").isdigit() for name in names)
+    )
+    unclear_codes = coded and not (names <= set(YES) or (names == {"0"} and plain(table.name(column)) == "label"))
+    unclear_words = "unknown" in kinds.values() and (
+        "other" in kinds.values() or (column == "class" and "nodule" in kinds.values())
+    )
+    if unclear_codes or unclear_words:
+        way_out = ", or pass --column class= if all are" if column == "class" else ", once for each"
+        raise InputError(
+            f"The column {table.name(column)!r} of {table.path} holds {listed(names)}. "
+            f"Say which are nodules with --select{way_out}"
+        )
+    return {name for name, kind in kinds.items() if kind != "other"}

@@ -1,0 +1,41 @@
+"""What every format of labels is read into."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..geometry import Array
+from ..tables.exams import ExamKey
+
+MAX_LABEL_MM = 120.0  # ours: anything larger in a drawing is an organ
+MODEL_LABELLED = "model-labelled"  # how this package's own outputs describe themselves
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """One finding, as one reader marked it."""
+
+    center_lps_mm: Array
+    diameter_mm: float = math.nan  # NaN for a point
+    reader: str = ""
+    votes: int = 1  # how many readers it stands for, in a table that has merged theirs
+    ignored: bool = False  # whether it is neither a nodule nor a false positive
+    is_axis: bool = False  # whether it is a line across the nodule
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one file, or one table's rows, say of one scan. With no marks, the scan has no nodule."""
+
+    marks: Sequence[Mark]
+    key: ExamKey | None = None  # None where only the file's name says which scan
+    complete: bool = True  # whether it marks every nodule
+    by_model: bool = False  # whether it is a model's output that nobody has edited
+    names: Sequence[str] = ()  # of its segments or classes, whether nodules or not
+    is_copy: bool = False  # whether it was converted from LIDC's XML
+
+
+def ball_diameter_mm(volume_mm3: Array | float) -> Array:
+    return np.cbrt(6 / np.pi * volume_mm3)

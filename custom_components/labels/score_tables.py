@@ -1,0 +1,58 @@
+"""Scoring a table of detections against labels."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import InputError
+from ..geometry import Nodules
+from ..io import ScanSource
+from ..metrics import Froc, match_marks
+from ..tables.annotations import read_detections, read_scan_list
+from ..tables.datalists import item_truth
+from ..tables.exams import ExamKey, ScanIndex
+from ..tables.ids import report_unmatched
+from .items import labelled_items
+from .options import LabelOptions
+
+logger = logging.getLogger(__name__)
+
+
+def froc_of_tables(
+    detections: Path,
+    annotations: Path,
+    excluded: Path | None,
+    scans: Path,
+    options: LabelOptions | None = None,
+    images: Sequence[ScanSource] = (),
+) -> Froc:
+    """Every listed scan that is labelled counts, with or without marks; the rows of all others are left out.
+
+    ``images`` are needed only for labels that are given in pixels, and to size those that are points.
+    """
+    listed = _with_images(read_scan_list(scans), images)
+    marks = _marks_by_scan(detections, [scan for scan in listed if not scan.skipped], scans)
+    items = labelled_items(listed, annotations, excluded, partial=True, options=options)
+    if not items:
+        raise InputError(f"None of the scans in {scans} has labels in {annotations}")
+    if unmarked := sum(item["seriesuid"] not in marks for item in items):
+        logger.info("%d of the %d scans have no marks; any nodules in them count as missed.", unmarked, len(items))
+    if excluded is None and not any(item["ignore"] for item in items):
+        logger.info("No excluded findings were given. On LUNA16 that lowers the score by about 0.1.")
+    return Froc([match_marks(marks.get(item["seriesuid"], Nodules.of()), *item_truth(item)) for item in items])
+
+
+def _with_images(listed: list[ScanSource], images: Sequence[ScanSource]) -> list[ScanSource]:
+    """The list still says which series were searched."""
+    found = {image.seriesuid: image for image in images}
+    return [replace(found.get(scan.seriesuid, scan), skipped=scan.skipped, stand_in=scan.stand_in) for scan in listed]
+
+
+def _marks_by_scan(detections: Path, searched: list[ScanSource], scans: Path) -> dict[str, Nodules]:
+    submitted = {ExamKey(name): marks for name, marks in read_detections(detections).items()}
+    matched = ScanIndex(searched).match(submitted)
+    if submitted and not matched:
+        raise InputError(f"No id in {detections} (such as {next(iter(submitted)).name!r}) is listed in {scans}")
+    report_unmatched([key.name for key in submitted if key not in matched], len(submitted), "detections", partial=True)
+    return {scan.seriesuid: submitted[key] for key, scan in matched.items()}

@@ -1,0 +1,124 @@
+"""The columns by which a table's rows name their exams."""
+
+import logging
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import InputError
+from .exams import ExamKey, ScanIndex
+from .ids import is_uid, loose
+from .table import Table
+from .values import MISSING, plain
+
+logger = logging.getLogger(__name__)
+
+NUMBER = "(?:number|num|nbr|no|nr)"
+_EXAM = "(?:study|exam|examination|scan|ct|acquisition|series|imaging|procedure|service|screening)"
+EXAM_ALIASES = {
+    "seriesuid": (
+        "(?:ct|dicom)?series(?:instance)?u?uid",
+        "(?:series|scan)id",
+        "scan(?:name)?",
+        "(?:ct|image|scan|volume)?(?:nifti)?(?:file(?:name|path)?|path)",
+        "caseid",
+        "case",
+    ),
+    "study_uid": ("study(?:instance)?uid",),
+    "accession_number": (f"acc(?:ession)?(?:{NUMBER}|id)?",),
+    "patient_id": (f"(?:patient|pat|pt|subject|participant)(?:id|{NUMBER})", "patient|subject|mrn|pid"),
+    "study_date": (f"{_EXAM}(?:date(?:time)?|dt)|dateof(?:the)?{_EXAM}", "date(?:time)?|datum"),
+    "series_number": (f"(?:ct|dicom)?(?:series|serie|ser|se){NUMBER}?", "seriesid", "seriesnummer"),
+    "id": (),
+}
+IDENTIFYING = ("seriesuid", "study_uid", "accession_number", "patient_id", "id")
+
+
+def exam_keys(table: Table, index: ScanIndex, chosen: Mapping[str, str]) -> list[ExamKey]:
+    """What each row says of its exam. ``chosen`` are the columns that the user has named."""
+    _account_for_other_columns(table, chosen)
+    names, studies, accessions, patients = (table.optional_ids(column) for column in IDENTIFYING[:4])
+    if not any(map(table.has, IDENTIFYING[:4])):
+        _refuse_row_numbers(table, index)
+        names = table.ids("id")
+    elif table.has("id") and not table.has("seriesuid") and all(index.knows("id", name) for name in table.texts("id")):
+        # Beside another column, "ID" may be the scan's, or may only count the rows.
+        names = names if _counts_rows(table) and index.knows("patient", patients[0]) else table.ids("id")
+    series, numbers = table.texts("series_number"), table.optional_numbers("series_number")
+    keys = []
+    for row, dates in enumerate(table.dates("study_date")):
+        key = ExamKey(names[row], studies[row], accessions[row], patients[row], dates)
+        if numbers[row] == np.rint(numbers[row]) and np.isfinite(numbers[row]):
+            key = replace(key, series_number=int(numbers[row]))
+        elif series[row] and (is_uid(series[row]) or index.knows("id", series[row])):
+            key = replace(key, name=series[row])
+        elif series[row] and series[row].lower() not in MISSING:
+            raise InputError(f"{table.place(row)}: the series must be a number or a UID, not {series[row]!r}")
+        if not (key.name or key.study_uid or key.accession_number or key.patient):
+            column = next(filter(table.has, IDENTIFYING))
+            raise InputError(f"{table.place(row)}: {table.name(column)} must be an id, not ''")
+        keys.append(_with_meanings_settled(key, index))
+    _refuse_gaps(table, keys)
+    return keys
+
+
+def _with_meanings_settled(key: ExamKey, index: ScanIndex) -> ExamKey:
+    """A column such as "Scan" or "Series ID" may hold the series' number, and "Patient" the name of a volume file."""
+    if key.name.isdigit() and index.knows("patient", key.patient) and not index.candidates(ExamKey(key.name)):
+        return replace(key, name="", series_number=int(key.name) if key.series_number is None else key.series_number)
+    for kind in ("study_uid", "accession_number", "patient"):
+        if not key.name and index.knows(kind, getattr(key, kind)):
+            return key
+    for name in (key.study_uid, key.accession_number, key.patient):
+        if not key.name and index.candidates(ExamKey(name)):
+            return replace(key, name=name)
+    return key
+
+
+def _refuse_gaps(table: Table, keys: list[ExamKey]) -> None:
+    """Under a merged cell, or one typed once for several rows, a row would fall to whichever exam is at hand."""
+    stated = {(key.name, key.patient) for key in keys if key.study_dates or key.accession_number or key.study_uid}
+    for row, key in enumerate(keys):
+        bare = not (key.study_dates or key.accession_number or key.study_uid or is_uid(key.name))
+        if bare and (key.name, key.patient) in stated:
+            raise InputError(f"{table.place(row)} names no exam, though other rows of {key} do; fill it in")
+
+
+def _account_for_other_columns(table: Table, chosen: Mapping[str, str]) -> None:
+    known = set(map(plain, EXAM_ALIASES))
+    for name, meaning in zip(table.names, table.header, strict=True):
+        if meaning in known or not table.rows:
+            continue
+        for column, pattern in (("series_number", "serie"), ("accession_number", "accession")):
+            cells = [cells[table.names.index(name)] for _, cells in table.rows if len(cells) > table.names.index(name)]
+            ids = any(cells) and all(re.fullmatch(r"[A-Za-z#]{0,6} ?[\d.-]+|", cell) for cell in cells)
+            described = re.search("date|time|desc|count|thick", meaning)
+            if pattern in meaning and ids and not described and not table.has(column) and column not in chosen:
+                raise InputError(
+                    f"{table.path} has a column {name!r}, which may say which scan a row is of. "
+                    f"Pass --column '{column}={name}' if it does, or --column {column}= if not"
+                )
+        undated = not table.has("study_date") and "study_date" not in chosen
+        if undated and re.search(r"(?i)(?<![a-z])date|(?-i:[a-z]Date)", name) and "birth" not in meaning:
+            logger.warning("If %r is the date of the exam, pass --column 'study_date=%s'.", name, name)
+
+
+def _counts_rows(table: Table) -> bool:
+    return bool(table.rows) and table.texts("id") == [str(number + 1) for number in range(len(table.rows))]
+
+
+def _refuse_row_numbers(table: Table, index: ScanIndex) -> None:
+    """A column named "ID" may only count the rows, while one with a name of its own holds the scans."""
+    if not _counts_rows(table):
+        return
+    for name, meaning in zip(table.names, table.header, strict=True):
+        if meaning and meaning == plain(name) and table.header.count(meaning) == 1:
+            cells = table.texts(meaning)
+            named = all(index.knows("id", cell) or index.knows("patient", cell) for cell in cells)
+            if named and list(map(loose, cells)) != table.texts("id"):
+                raise InputError(
+                    f"In {table.path} the id column counts the rows; "
+                    f"if {name!r} names the scans, pass --column 'seriesuid={name}'"
+                )

@@ -1,0 +1,94 @@
+"""The exam that a label file or a report is of, from its name and its folders' names."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from ..errors import InputError
+from ..io import ScanSource
+from .exams import DATE_IN_NAME, ExamKey, ScanIndex
+from .ids import file_name, is_uid, shape_of
+
+SLICER_NAME_LENGTH = 50  # on Windows; Slicer cuts a longer one
+_CUT_IN_THE_MIDDLE = re.compile(r"(.{20})_[0-9a-fA-F]{4}_(.+)")
+_LEADING_WORD = re.compile(rf"(?i)(?:masks?|labels?|seg(?:mentation)?|report|{DATE_IN_NAME.pattern})[-_ ]")
+
+
+class FileLinker:
+    """Links the files below ``root`` to ``scans``."""
+
+    def __init__(self, root: Path, scans: Sequence[ScanSource]) -> None:
+        self._root = root.absolute() if root.is_dir() else root.absolute().parent
+        self._scans, self._index = scans, ScanIndex(scans)
+
+    def key(self, path: Path, stem: str) -> ExamKey:
+        """A file is of the scan, exam or patient that its name starts with, or else its nearest folder's name.
+
+        A date or an accession number further on in the path chooses among a patient's exams.
+        """
+        parts = [*map(unquote, path.absolute().relative_to(self._root.parent).parts[:-1]), unquote(stem)]
+        keys = [self._key_from(parts[place:]) for place in range(len(parts))]
+        named = keys.pop() or self._shortened(unquote(stem), path)
+        housed = next(filter(None, reversed(keys)), None)
+        if named and housed:
+            by_name, by_folder = self._index.candidates(named), self._index.candidates(housed)
+            both = [scan for scan in by_name if scan.seriesuid in {other.seriesuid for other in by_folder}]
+            if len(both) == 1:
+                return ExamKey(both[0].seriesuid)
+            if len(by_name) == len(by_folder) == 1:
+                raise InputError(
+                    f"{path} is named after {by_name[0].seriesuid}, but lies in a folder of {by_folder[0].seriesuid}'s"
+                )
+            named = housed if housed.study_dates and not by_folder else named
+        elif housed and self._names_another(parts[-1], housed):
+            housed = None
+        return named or housed or ExamKey(next(filter(is_uid, _starts_of(parts[-1])), parts[-1]))
+
+    def _key_from(self, parts: list[str]) -> ExamKey | None:
+        """The key that the first part starts with, narrowed by the rest of that part and by the later ones."""
+        for name in _starts_of(parts[0]):
+            if found := self._index.candidates(key := ExamKey(name)):
+                rest = " ".join([parts[0].replace(name, " ", 1), *parts[1:]])
+                if day := DATE_IN_NAME.search(rest):
+                    key = replace(key, study_dates=frozenset([day[1] + day[3] + day[4]]))
+                shapes = {shape_of(scan.facts.accession_number) for scan in found}
+                for word in re.split(r"[_ ]", DATE_IN_NAME.sub(" ", rest)):
+                    if len(word) > 3 and shape_of(word) in shapes:
+                        key = replace(key, accession_number=word)
+                    elif is_uid(word) and self._index.knows("study_uid", word):
+                        key = replace(key, study_uid=word)
+                return key
+        return None
+
+    def _names_another(self, stem: str, housed: ExamKey) -> bool:
+        """In ``labels/train/case2`` the folder is no evidence for ``images/train/case1``."""
+        starts = list(_starts_of(stem))
+        shapes = {re.sub("0+", "0", shape_of(name)) for name in starts if re.search(r"\d", name)}
+        own = {re.sub("0+", "0", shape_of(scan.seriesuid)) for scan in self._index.candidates(housed)}
+        return any(map(is_uid, starts)) or bool(shapes & own)
+
+    def _shortened(self, stem: str, path: Path) -> ExamKey | None:
+        """Slicer keeps the start of a long name, or its first 20 characters, a checksum and its end."""
+        if SLICER_NAME_LENGTH not in (len(stem), len(path.name)):
+            return None
+        cut = _CUT_IN_THE_MIDDLE.fullmatch(stem)
+        head, tails = (cut[1], list(_starts_of(cut[2]))) if cut else (stem, [""])
+        names = {scan.seriesuid: unquote(file_name(scan.seriesuid)) for scan in self._scans}
+        fitting = [uid for uid, name in names.items() if name.startswith(head) and name.endswith(tuple(tails))]
+        if len(fitting) > 1:
+            raise InputError(
+                f"The shortened name of {path} fits {len(fitting)} scans; put it in a folder of its scan's"
+            )
+        return ExamKey(fitting[0]) if fitting else None
+
+
+def _starts_of(name: str) -> Iterator[str]:
+    """The name, then ever shorter starts of it. A number is never cut in two, unless a date follows."""
+    lead = _LEADING_WORD.match(name)
+    for text in (name, name[lead.end() :]) if lead else (name,):
+        yield text
+        for cut in reversed(list(re.finditer(rf"[_ ]|[-.](?=[^\W\d])|-(?={DATE_IN_NAME.pattern})", text))):
+            if cut.start():
+                yield text[: cut.start()]

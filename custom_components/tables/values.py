@@ -1,0 +1,64 @@
+"""Numbers, units and dates as people type them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
+
+from dateutil import parser
+
+MM_PER_UNIT = {"mm": 1.0, "cm": 10.0}
+MM3_PER_UNIT = {"mm3": 1.0, "cm3": 1000.0, "ml": 1000.0, "cc": 1000.0}
+UNITS = "|".join([*MM3_PER_UNIT, *MM_PER_UNIT])
+MISSING = ("", "na", "n/a", "#n/a", "nan", "none", "null", "unknown", "?", "-", ".", "\N{EN DASH}", "\N{EM DASH}")
+YES, NO = ("1", "1.0", "yes", "y", "true", "t"), ("0", "0.0", "no", "n", "false", "f")
+SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
+
+
+def plain(name: str) -> str:
+    """A column's name in lower case, letters and digits only."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
+
+
+def number(cell: str, decimal_comma: bool, units: Mapping[str, float], unit: str = "") -> float:
+    """NaN for a cell that holds no number. A unit in the cell takes the place of its column's ``unit``."""
+    text = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").lower()
+    if own := next((name for name in units if text.endswith(name)), ""):
+        text = text.removesuffix(own)
+    try:
+        value = float(text.replace(",", ".") if decimal_comma else text)
+    except ValueError:
+        return math.nan
+    return value * units.get(own or unit, 1.0)
+
+
+def date_readings(cell: str) -> dict[str, str]:
+    """The date as YYYYMMDD under each order (``day-first``, ``month-first``) in which the cell is one."""
+    text = unicodedata.normalize("NFKC", cell).strip()
+    text = re.sub(r"^(\d{8}|\d{5})(?:\d{6})?(?:\.\d+)?$", r"\1", text)
+    if re.fullmatch(r"\d{5}", text):
+        text = (SPREADSHEET_DAY_ZERO + timedelta(days=int(text))).isoformat()
+    parts = re.match(r"(\d\d?)([-/. ]) ?(\d\d?)\b", text)
+    readings = {}
+    for order in ("day-first", "month-first"):
+        day_first = bool(parts) and order == "day-first"
+        day = _whole_date(re.sub("[年月]", "-", text).replace("日", " "), day_first)
+        # dateutil turns to the other order where the one that it is given does not fit.
+        if day and parts and int(parts[1]) != (day.day if day_first else day.month):
+            continue
+        if day and not (parts and parts[2] == "." and not day_first):
+            readings[order] = day.strftime("%Y%m%d")
+    return readings
+
+
+def _whole_date(text: str, day_first: bool) -> date | None:
+    """A part that the text lacks is taken from the default, so two defaults show it."""
+    try:
+        days = {
+            parser.parse(text, default=default, dayfirst=day_first, ignoretz=True).date()
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 2))
+        }
+    except (ValueError, OverflowError):
+        return None
+    return days.pop() if len(days) == 1 else None
