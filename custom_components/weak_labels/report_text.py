@@ -4,6 +4,7 @@ A missed label is cheap and a wrong one is not, so the reader abstains in doubt,
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,8 @@ from .sentences import Sentence, sentences_of
 
 NO_IMAGE = "it gives no image number"
 RESOLVED = "the nodule has resolved or is not seen"
+MAX_SENTENCE_CHARACTERS = 1_500  # ours: the work on a sentence grows faster than its length
+TOO_LONG = f"it runs on for over the limit of {MAX_SENTENCE_CHARACTERS:,} characters without a full stop"
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,12 @@ def read_report(report: str, name: str = "report") -> list[Mention]:
     """A mention for each label, and one with the reason for each sentence or clause that gives none."""
     mentions: list[tuple[Mention, str]] = []
     subject, series, named_series = _Subject(), None, set[int]()
+    last_start = 0  # where the mentions of the sentence before begin
     for number, sentence in enumerate(sentences_of(report), start=1):
+        if len(sentence.text) > MAX_SENTENCE_CHARACTERS:
+            mentions.append((Mention(f"{name}, sentence {number}", "", reason=TOO_LONG), sentence.section))
+            subject, last_start = _Subject(), len(mentions)
+            continue
         marked, references = mark_references(sentence.text.lower())
         for phrase, stand_in in words.HARMLESS:
             marked = phrase.sub(stand_in, marked)
@@ -48,8 +56,8 @@ def read_report(report: str, name: str = "report") -> list[Mention]:
         else:
             found, subject = _read_sentence(blank, sentence, marked, references, subject)
         if _retracts(marked):
-            before = f"{name}, sentence {number - 1}"
-            mentions = [(replace(one, reason=RESOLVED) if one.where == before else one, part) for one, part in mentions]
+            mentions[last_start:] = [(replace(one, reason=RESOLVED), part) for one, part in mentions[last_start:]]
+        last_start = len(mentions)
         if words.NOT_AXIAL.search(marked) and "§" not in marked and not subject.reason:
             subject = replace(subject, reason="its image may be a reformat's")
         for mention in found:
@@ -233,22 +241,26 @@ def _sizes_mm(text: str) -> list[float]:
 
 def _without_repeats(mentions: list[tuple[Mention, str]]) -> Iterator[Mention]:
     """The impression repeats the findings, and a sentence often introduces the nodule that the next places."""
-    labels = [(mention, section) for mention, section in mentions if not mention.reason]
-    given: list[Mention] = []
+    # One label stands for all with the same lobes, so that the comparisons do not grow with the report.
+    labels = {mention.lobes: mention for mention, _ in mentions if not mention.reason}
+    on_image = defaultdict[object, dict[tuple[str, ...], Mention]](dict)
+    given = defaultdict[object, list[Mention]](list)
+    for mention, section in mentions:
+        if not mention.reason:
+            on_image[_image(mention), section == "summary"][mention.lobes] = mention
     for place, (mention, section) in enumerate(mentions):
         if not mention.reason:
-            there = [(other, part) for other, part in labels if _same_image(other, mention)]
-            elsewhere = [other for other, part in there if (part == "summary") != (section == "summary")]
-            alongside = [other for other, part in there if (part == "summary") == (section == "summary")]
+            elsewhere = on_image[_image(mention), section != "summary"].values()
+            alongside = on_image[_image(mention), section == "summary"].values()
             if elsewhere and not any(_may_share_a_lobe(one, other) for one in alongside for other in elsewhere):
                 mention = replace(mention, reason="the findings and the impression disagree on its lobe")
-            elif any(_same_image(other, mention) and _may_share_a_lobe(other, mention) for other in given):
+            elif any(_may_share_a_lobe(other, mention) for other in given[_image(mention)]):
                 mention = replace(mention, reason="it repeats an earlier label", is_nodule=False)
             else:
-                given.append(mention)
+                given[_image(mention)].append(mention)
         elif mention.reason == NO_IMAGE:
             next_ones = [other for other, _ in mentions[place + 1 : place + 2] if not other.reason]
-            candidates = [other for other, _ in labels] if section == "summary" else next_ones
+            candidates = list(labels.values()) if section == "summary" else next_ones
             many = re.search(
                 r"(?i)\b(?:multiple|several|scattered|numerous|innumerable|other|additional)\b", mention.text
             )
@@ -257,8 +269,8 @@ def _without_repeats(mentions: list[tuple[Mention, str]]) -> Iterator[Mention]:
         yield mention
 
 
-def _same_image(one: Mention, other: Mention) -> bool:
-    return (one.series_number, one.slice_number) == (other.series_number, other.slice_number)
+def _image(mention: Mention) -> tuple[int | None, int | None]:
+    return mention.series_number, mention.slice_number
 
 
 def _may_share_a_lobe(one: Mention, other: Mention) -> bool:

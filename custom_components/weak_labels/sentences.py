@@ -22,7 +22,9 @@ _SECTIONS = {
 _HEADING = re.compile(r"([a-z][a-z ,/&]{1,40}?) ?(?::|$)", re.IGNORECASE)
 _BULLET = re.compile(r"^(?:[-*\u2022\u00b7]|\d{1,2}[.)]|[a-z]\))\s+(?!mm|cm)")
 _ABBREVIATIONS = ("im", "ims", "img", "se", "ser", "sl", "no", "nos", "vs", "dr", "approx", "e.g", "i.e", "rt", "lt")
-_END = re.compile("".join(rf"(?<!\b{re.escape(word)})" for word in _ABBREVIATIONS) + r"[.!?]+(?:\s+|$)", re.IGNORECASE)
+_END = re.compile(
+    "".join(rf"(?<!\b{re.escape(word)})" for word in _ABBREVIATIONS) + r"(?<![.!?])[.!?]+(?:\s+|$)", re.IGNORECASE
+)
 # A line of a template, which adds to the finding above it.
 _FIELD = re.compile(
     r"(?i)(?:location|lobe|size|diameter|density|attenuation|type|composition|margins?|status|change|series|image|slice)"

@@ -92,3 +92,9 @@ def test_names_in_a_report_are_not_repeated():
 def test_a_label_always_cites_a_number_from_the_text(words):
     text = " ".join(words)
     assert all(str(image) in text or "-" in text or " to " in text for *_, image in labels_of(text))
+
+
+def test_a_sentence_past_the_limit_is_skipped_and_the_rest_is_read():
+    endless, placed = read_report("a nodule in the right upper and " * 3000 + "so on. LLL nodule (4:9).")
+    assert ("over the limit" in endless.reason, endless.is_nodule) == (True, True)
+    assert (placed.reason, placed.lobes, placed.slice_number) == ("", ("LLL",), 9)
