@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,6 +48,7 @@ def read_label_files(
         listed = ", ".join(f"{count} {suffix}" for suffix, count in kinds.most_common(5))
         logger.warning("Files among the labels that hold none in a format that is read: %s", listed)
 
+    _warn_of_unsaved_boxes(readings)
     not_scans = {path.resolve() for path in (*readings, *proposed)}
     scans = [scan for scan in scans if scan.dicom_files or scan.path.resolve() not in not_scans]
     linker, index = FileLinker(root, scans), ScanIndex(scans)
@@ -77,6 +78,22 @@ def _key(path: Path, reading: Reading, linker: FileLinker, index: ScanIndex, sca
         return ExamKey(scans[0].seriesuid)
     # One scan's files may name it in several ways. A date stays, so that files of two dates cannot share a scan.
     return replace(key, name=found[0].seriesuid) if len(found) == 1 else key
+
+
+def _warn_of_unsaved_boxes(paths: Collection[Path]) -> None:
+    """Slicer's Save dialog ticks only the boxes that were edited, and one that is left out becomes a negative."""
+    saved = defaultdict(set)
+    for path in paths:
+        box = re.fullmatch(r"(.+)_roi(\d+)\.mrk\.json", path.name)
+        if box and path.with_name(f"{box[1]}.mrk.json") not in paths:
+            saved[box[1]].add(int(box[2]))
+    if gaps := [name for name, numbers in saved.items() if len(numbers) < max(numbers)]:
+        logger.warning(
+            "%d scans, such as %s, lack some of their numbered boxes, which therefore count as no nodules. "
+            "If those were right, tick them too in Slicer's Save dialog.",
+            len(gaps),
+            gaps[0],
+        )
 
 
 def _in_datastore(path: Path, tag: str) -> bool:

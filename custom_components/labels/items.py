@@ -56,10 +56,14 @@ def labelled_items(
             "anyone has corrected them. If a person has checked them, pass --reviewed"
         )
     _require_selected_names(readings, options)
+    readings = [reading for reading in readings if reading.is_of_nodules]
     index = ScanIndex(scans)
     _require_matches(readings, index, scans, annotations, partial)
     of_scan = _by_searched_scan(readings, index)
-    ignored = _by_searched_scan(read_excluded_table(excluded, options, index) if excluded else [], index)
+    findings = read_excluded_table(excluded, options, index) if excluded else []
+    unmatched = [str(key) for key in _keys(findings) if not index.candidates(key)]
+    report_unmatched(unmatched, len(findings), "excluded findings", partial=True)
+    ignored = _by_searched_scan(findings, index)
 
     items, results = [], []
     for scan in scans:
@@ -91,8 +95,8 @@ def _require_selected_names(readings: list[Reading], options: LabelOptions) -> N
             raise InputError(
                 f"--select {wanted!r} names no segment or class; the labels have {listed(names) or 'none'}"
             )
-    if names and not _marks(readings):
-        raise InputError(f"None of {listed(names)} marks a nodule; if one should, name it with --select NAME")
+    if readings and not any(reading.is_of_nodules for reading in readings):
+        raise InputError(f"None of {listed(names)} is named as a nodule; choose with --select NAME")
 
 
 def _require_matches(

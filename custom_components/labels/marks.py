@@ -34,6 +34,7 @@ class Reading:
     complete: bool = True  # whether it marks every nodule
     by_model: bool = False  # whether it is a model's output that nobody has edited
     names: Sequence[str] = ()  # of its segments or classes, whether nodules or not
+    is_of_nodules: bool = True  # False for a drawing of other things, which leaves the scan unlabelled
     is_copy: bool = False  # whether it was converted from LIDC's XML
 
 

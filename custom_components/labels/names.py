@@ -11,9 +11,10 @@ logger = logging.getLogger(__name__)
 
 # Each is matched against a name's words, in lower case and with digits set apart.
 _DENIED = re.compile(r"\b(?:non?|not(?: an?)?|pseudo|excluded?) ?(?:nodul|lesion|tumo)|false pos|\bfp\b|\bgtv ?l?n")
-_NEAR_A_LESION = re.compile(
-    r"\b(?:[pci]tv[a-z]?|margin|ring|minus|nodes?|nodal|lymph\w*|ln|scar\w*|artifacts?|artefacts?)\b"
-)
+_ROUND_A_LESION = re.compile(
+    r"\b(?:[pci]tv[a-z]?|ring|minus)\b|\blungs? (?:\w+ )?gtv"
+)  # a plan's margins and remainders
+_NODE = re.compile(r"\b(?:nodes?|nodal|lymph\w*|ln)\b")
 _LESION = re.compile(
     r"nodul|tumou?r|lesion|neoplas|cancer|carcinom|metasta|\b(?:i?gtv[a-z]*|mass(?:es)?|gg[on]|spn|psn|pfn|core|"
     r"(?:part|sub|semi|non)?solid|ground ?glass|(?:non)?calcified|benign|malignant|spiculated|cavitary|perifissural|"
@@ -23,7 +24,7 @@ _OTHER = re.compile(
     r"\b(?:background|lungs?|lobes?|body|external|skin|patient|couch|table|heart|(?:spinal ?)?cord|spine|o?esophagus|"
     r"trachea|airways?|bronch\w+|carina|vessels?|arter\w+|veins?|aorta|liver|kidneys?|spleen|thyroid|adrenal|bones?|"
     r"ribs?|chest ?wall|iso(?:cent(?:er|re))?|effusion|atelectasis|consolidation|emphysema|fibrosis|cysts?|"
-    r"calcification|pneumonia|normal|negative|other)\b"
+    r"calcification|pneumonia|normal|negative|scar\w*|art[ie]facts?)\b"
 )
 _READER = re.compile(r"\b(?:reader|rad(?:iologist)?|observer|rater|annotator|expert) (?:\d+|[a-z])\b")
 _UNNAMED = re.compile(r"(?:\b(?:segment(?:ation)?|seg|label|roi|mask|structure|region|finding|foreground|\d+)\b ?)*")
@@ -37,8 +38,10 @@ def words_of(name: str) -> str:
 def kind_of_name(name: str) -> str:
     """``nodule``, ``other``, ``unnamed`` for a name such as Segment_1, or ``unknown``."""
     words = _READER.sub("", words_of(name)).strip()
-    if _DENIED.search(words) or _NEAR_A_LESION.search(words) or re.search(r"\blungs? (?:\w+ )?gtv", words):
+    if _DENIED.search(words) or _ROUND_A_LESION.search(words):
         return "other"
+    if _NODE.search(words):  # One within the lung is often counted as a nodule.
+        return "unknown" if re.search("nodul|intrapulm|fissur", words) else "other"
     if _LESION.search(words):
         return "nodule"
     if _OTHER.search(words):

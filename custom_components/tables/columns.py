@@ -117,7 +117,7 @@ def _table(path: Path, grid: Grid, names: list[str], header: list[str], rows: It
             )
     if isinstance(names, Unclosed):
         raise InputError(f"{path}, the header: {UNCLOSED}")
-    if body and all(re.fullmatch(f"{UNITS}|", plain(cell)) for cell in body[0][1]) and plain("".join(body[0][1])):
+    if body and all(re.fullmatch(f"{UNITS}|", plain(cell)) for cell in body[0][1]):
         names = [f"{name} {unit}".strip() for name, unit in zip_longest(names, body.pop(0)[1], fillvalue="")]
     return Table(path, list(names), header, body, grid.separator)
 
@@ -125,11 +125,10 @@ def _table(path: Path, grid: Grid, names: list[str], header: list[str], rows: It
 def _holds_a_row(cells: list[str], separator: str) -> bool:
     """Two stray quotation marks pair up, and turn the rows between them into lines of one cell."""
     for at, cell in enumerate(cells):
-        for line in cell.split("\n")[1:]:
-            inner = line.split(separator)
-            # The last of those rows is cut in two by the closing mark.
-            before, after = inner[:at], [*inner, *cells[at + 1 :]][at + 1 :]
-            if len(inner) > at and (_same_kinds(before, cells[:at]) or _same_kinds(after, cells[at + 1 :])):
+        if "\n" in cell:
+            first, *others = (line.split(separator) for line in cell.split("\n"))
+            # The first line then ends with the rest of its own row, and the others begin as rows do.
+            if _same_kinds(first[1:], cells[at + 1 :]) or any(_same_kinds(line[:at], cells[:at]) for line in others):
                 return True
     return False
 

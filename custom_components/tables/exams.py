@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from ..errors import InputError
 from ..io import ScanSource
 from ..io.volume_files import volume_id
-from .ids import file_name, is_uid, loose
+from .ids import file_name, is_uid, loose, shape_of
 
 DATE_IN_NAME = re.compile(r"(?<![\d.])((?:19|20)\d\d)([-_.]?)(0[1-9]|1[0-2])\2(0[1-9]|[12]\d|3[01])(?:\d{6})?(?!\d)")
 NNUNET_CHANNEL = "_0000"
@@ -66,7 +66,7 @@ class ScanIndex:
         else:
             lookups = [(kind, getattr(key, kind)) for kind in ("study_uid", "accession_number", "patient")]
         found = own or next(filter(None, (self._by[kind].get(loose(name)) for kind, name in lookups)), [])
-        found = _narrowed(found, key)
+        found = _narrowed(found or self._at_path(key.name), key)
         return found if own else [scan for scan in found if not scan.skipped] or self._numbered(found, key)
 
     def find(self, key: ExamKey) -> ScanSource | None:
@@ -113,6 +113,18 @@ class ScanIndex:
         if loose(key.name) == loose(scan.seriesuid) and not cites_series:
             return [scan]
         return [one for one in self._reconstructions[self.searched(scan).seriesuid] if cites_series or not one.unwanted]
+
+    def _at_path(self, name: str) -> list[ScanSource]:
+        """A table may give a file's path on another machine. Where folders are numbered, the last must agree."""
+        *_, folder, stem = ["", *loose(name).split("/")]
+        if not folder:
+            return []
+        named = self._by["file"].get(loose(stem), [])
+        return self._by["file"].get(f"{folder}/{stem}") or [
+            scan
+            for scan in named
+            if not re.search(r"\d", folder) or shape_of(scan.path.parent.name) != shape_of(folder)
+        ]
 
     @staticmethod
     def _numbered(skipped: list[ScanSource], key: ExamKey) -> list[ScanSource]:

@@ -16,10 +16,12 @@ MAX_NAME_BYTES = 200  # leaves room for an extension within the usual 255
 
 
 def loose(name: str) -> str:
-    """An id without what a spreadsheet or a typist changes: letter case, an extension, leading zeros."""
+    """An id without what a spreadsheet or a typist changes: letter case, an extension, leading zeros, commas."""
     name = unicodedata.normalize("NFKC", name).strip(" \t\0.").replace("\\", "/")
     last = name.rpartition("/")[2]
     name = (name.removesuffix(last) + (volume_id(Path(last)) or last)).casefold()
+    if re.fullmatch(r"[1-9]\d{0,2}(?:[, ]\d{3})+", name):
+        name = re.sub(r"\D", "", name)
     return str(int(number[1])) if (number := re.fullmatch(r"(\d{1,100})(\.0)?", name)) else name
 
 

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..geometry import Array
 from ..io.files import written_whole
 from .rows import OTHER_WORKBOOKS, Row
-from .values import MISSING, MM_PER_UNIT, NO, UNITS, YES, date_readings, number, plain
+from .values import MAY_BE_THOUSANDS, MISSING, MM_PER_UNIT, NO, UNITS, YES, date_readings, number, plain
 from .workbooks import WORKBOOK_SUFFIXES, Uncalculated
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES, *OTHER_WORKBOOKS)
@@ -43,7 +43,7 @@ class Table:
 
     def texts(self, column: str) -> list[str]:
         """Empty texts for a column that is absent."""
-        return [as_text(cell) for cell in self._cells(column)]
+        return [as_text(cell).replace("\N{NO-BREAK SPACE}", " ") for cell in self._cells(column)]
 
     def given(self, column: str) -> Array:
         """Which rows have something in this column that does not say "none"."""
@@ -63,7 +63,15 @@ class Table:
     def optional_numbers(self, column: str, units: Mapping[str, float] = MM_PER_UNIT) -> Array:
         """NaN for a cell that holds no number. One of ``units``, in the cell or in the column's name, is applied."""
         unit = self.unit(column) if self.has(column) else ""
-        return np.array([number(cell, self.separator != ",", units, unit) for cell in self.texts(column)])
+        cells = self.texts(column)
+        values = np.array([number(cell, self.separator != ",", units, unit) for cell in cells])
+        # Where the other cells have one decimal mark, the other mark may set off thousands.
+        marks = {
+            mark for cell in cells if not MAY_BE_THOUSANDS.fullmatch(cell) for mark in re.findall(r"([.,])\d+$", cell)
+        }
+        if len(marks) == 1:
+            values[[bool(MAY_BE_THOUSANDS.fullmatch(cell)) and min(marks) not in cell for cell in cells]] = np.nan
+        return values
 
     def numbers(self, column: str) -> Array:
         values = self.optional_numbers(column)

@@ -13,6 +13,9 @@ MM3_PER_UNIT = {"mm3": 1.0, "cm3": 1000.0, "ml": 1000.0, "cc": 1000.0}
 UNITS = "|".join([*MM3_PER_UNIT, *MM_PER_UNIT])
 MISSING = ("", "na", "n/a", "#n/a", "nan", "none", "null", "unknown", "?", "-", ".", "\N{EN DASH}", "\N{EM DASH}")
 YES, NO = ("1", "1.0", "yes", "y", "true", "t"), ("0", "0.0", "no", "n", "false", "f")
+MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+# Thousands that cannot be taken for decimals: 1,234.5 or 1.234,5 or 1 234.
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?=(?P<mark>[.,' ]))(?![.,]\d{3}$)(?:(?P=mark)\d{3})+(?:(?!(?P=mark))[.,]\d+)?")
 SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
 
 
@@ -22,12 +25,20 @@ def plain(name: str) -> str:
 
 
 def number(cell: str, decimal_comma: bool, units: Mapping[str, float], unit: str = "") -> float:
-    """NaN for a cell that holds no number. A unit in the cell takes the place of its column's ``unit``."""
+    """NaN for a cell that holds no number. A unit in the cell takes the place of its column's ``unit``.
+
+    1,234 is a number only with ``decimal_comma``.
+    """
     text = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").lower()
     if own := next((name for name in units if text.endswith(name)), ""):
         text = text.removesuffix(own)
+    text = text.strip()
+    if grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped["mark"], "")
+    elif "," in text and not decimal_comma and MAY_BE_THOUSANDS.fullmatch(text):
+        return math.nan
     try:
-        value = float(text.replace(",", ".") if decimal_comma else text)
+        value = float(text.replace(",", "."))
     except ValueError:
         return math.nan
     return value * units.get(own or unit, 1.0)
@@ -36,6 +47,8 @@ def number(cell: str, decimal_comma: bool, units: Mapping[str, float], unit: str
 def date_readings(cell: str) -> dict[str, str]:
     """The date as YYYYMMDD under each order (``day-first``, ``month-first``) in which the cell is one."""
     text = unicodedata.normalize("NFKC", cell).strip()
+    if 19_000_000 < (plain_number := number(text, False, {})) < 21_000_000:  # A spreadsheet may group its digits.
+        text = str(round(plain_number))
     text = re.sub(r"^(\d{8}|\d{5})(?:\d{6})?(?:\.\d+)?$", r"\1", text)
     if re.fullmatch(r"\d{5}", text):
         text = (SPREADSHEET_DAY_ZERO + timedelta(days=int(text))).isoformat()

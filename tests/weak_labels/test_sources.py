@@ -147,3 +147,37 @@ def test_a_damaged_files_name_reaches_neither_table_of_skipped_labels():
     (reason,) = run("--table", "id,lobe,slice\n100012,RUL,3\n")[1]
     for text in (reason, read_rows("proposed/unmatched.csv")[0]["reason"]):
         assert text.startswith("a file is damaged")
+
+
+def two_exams():
+    uids = exam("7", 1999), exam("7", 2000)
+    for year in (1999, 2000):
+        edit_dicom(Path(f"scans/7/{year}").rglob("*.dcm"), AccessionNumber=f"A{year}")
+    return uids
+
+
+@pytest.mark.parametrize(("columns", "cells"), [("Accession", "A2000"), ("Patient ID,Exam date", "7,2 Jan 2000")])
+def test_reports_and_rows_find_their_exam(columns, cells):
+    _, second = two_exams()
+    assert run("--reports", f"{columns},report\n{cells},RUL nodule (4:2)\n")[0].keys() == {second}
+    items, reasons = run("--table", f"{columns},lobe,slice,Series no.\n" + f"{cells},RUL,2,4\n" * 2)
+    assert (labels(items[second]), reasons) == ([("RUL", -102)], ["it repeats an earlier row"])
+
+
+def test_report_files_find_their_exam_and_no_other():
+    first, second = two_exams()
+    Path("reports").mkdir()
+    for name, image in (("A1999", 2), ("7_2000-01-02", 3), ("7_2001-01-02", 4)):
+        Path(f"reports/{name}.txt").write_text(f"RUL nodule (4:{image})", encoding="utf-16")
+    items, (reason,) = run("--reports", None)
+    assert (labels(items[first]), labels(items[second])) == ([("RUL", -102)], [("RUL", -104)])
+    assert "another exam" in reason
+
+
+@pytest.mark.parametrize("ending", ["", '"'])
+def test_a_stray_quotation_mark_gives_no_patient_anothers_nodule(ending, capsys):
+    exam("1")
+    exam("2")
+    Path("t.csv").write_text(f'id,report\n1,"Clear lungs.\n2,RUL nodule (4:2).{ending}\n')
+    assert nodules_command("weak-labels", "scans", "--reports", "t.csv", "--out", "weak.json") == 1
+    assert "line 2: a quotation mark" in capsys.readouterr().err

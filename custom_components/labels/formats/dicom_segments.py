@@ -31,6 +31,7 @@ def read_segmentation(dataset: Any, path: Path, options: LabelOptions, index: Sc
         referenced_scan(dataset, dataset.get("ReferencedSeriesSequence", []), dataset.get("FrameOfReferenceUID", "")),
         by_model=any(described[number].get("SegmentAlgorithmType") == "AUTOMATIC" for number in numbers),
         names=tuple(names.values()),
+        is_of_nodules=bool(numbers),
         is_copy=all(map(FROM_LIDC.fullmatch, names.values())),
     )
 

@@ -35,13 +35,16 @@ def reading_of_layers(
     if any(layer.min() < AERATED_BELOW_HU and np.count_nonzero(layer) > layer.size / 2 for layer in layers):
         return None
     boxes = {(at, value): box for at, layer in enumerate(layers) for value, box in _boxes(layer).items()}
-    named = {key: names.get(key, str(key[1])) for key in boxes}
+    named = {key: str(key[1]) for key in boxes} | {key: name for key, name in names.items() if key[1]}
     # A value chooses its segment even where that has a name.
     select = [*options.select, *(name for key, name in named.items() if is_selected(str(key[1]), options.select))]
     kept = nodule_names(dict.fromkeys(named.values(), "unknown"), select, path.name)
     segments = [segment_of(named[key], *box, affine) for key, box in boxes.items() if named[key] in kept]
-    marks = marks_of(segments, abs(np.linalg.det(affine[:3, :3])), reader=str(path))
-    return Reading(marks, names=tuple({*named.values(), *(str(value) for _, value in named)}))
+    return Reading(
+        marks_of(segments, abs(np.linalg.det(affine[:3, :3])), reader=str(path)),
+        names=(*named.values(), *(str(value) for _, value in named)),
+        is_of_nodules=bool(kept) or not names,
+    )
 
 
 def _boxes(layer: Array) -> dict[int, tuple[list[int], Array]]:

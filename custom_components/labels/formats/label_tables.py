@@ -64,12 +64,12 @@ def read_label_table(path: Path, options: LabelOptions, index: ScanIndex) -> tup
         require_nodule_sizes(table.where(sized), diameters[sized])
     votes = layout.votes(table) if layout.votes else np.nan_to_num(table.numbers_or_none("votes"), nan=1)
 
+    # A row that already counts its readers is merged with no other.
+    readers = [""] * len(rows) if table.has("votes") else table.texts("reader")
+    ignored = table.flags("ignore", default=False).tolist()
     marks = defaultdict(list)
-    for row, center, diameter, reader, count in zip(
-        rows, centers, diameters, table.texts("reader"), votes, strict=True
-    ):
-        # A row that already counts its readers is merged with no other.
-        marks[keys[row]].append(Mark(center, float(diameter), "" if table.has("votes") else reader, int(count)))
+    for at, row in enumerate(rows):
+        marks[keys[row]].append(Mark(centers[at], float(diameters[at]), readers[at], int(votes[at]), ignored[at]))
     incomplete = {key for key, complete in zip(keys, whole.flags("complete", True), strict=True) if not complete}
     blank = Reading([], by_model=is_model_output(table), names=classes if options.select else ())
     readings = [

@@ -57,7 +57,11 @@ def read_structure_set(dataset: Any, path: Path, options: LabelOptions, index: S
         marks += marks_of(*_filled(structures, slice_step_mm(index.find(key))), reader)
     automatic = any(rois[number].get("ROIGenerationAlgorithm") == "AUTOMATIC" for number in numbers)
     return Reading(
-        marks, key, by_model=automatic and dataset.get("ApprovalStatus") != "APPROVED", names=tuple(names.values())
+        marks,
+        key,
+        by_model=automatic and dataset.get("ApprovalStatus") != "APPROVED",
+        names=tuple(names.values()),
+        is_of_nodules=bool(numbers),
     )
 
 

@@ -17,9 +17,10 @@ logger = logging.getLogger(__name__)
 CLASS_ALIASES = {
     "is_nodule": (
         "(?:is|isa|true|real|confirmed)?(?:nodule|lesion)(?:yn|yesno|01|flag|present|confirmed)",
-        "(?:isa|true|real|confirmed)nodule|islesion|nodule|accepted|confirmed|included?|keep",
+        "(?:isa|true|real|confirmed)nodule|islesion|nodule|accepted|keep",
     ),
-    "not_nodule": ("(?:is)?(?:non?|nota?)nodule|(?:is)?falsepositive|fp|excluded?|rejected",),
+    "not_nodule": ("(?:is)?(?:non?|nota?)nodule|(?:is)?falsepositive|fp|rejected",),
+    "ignore": ("ignored|excluded?",),
     "class": ("class(?:name|label|id)?|label(?:name|id)?", "(?:finding|lesion|abnormality)(?:type|class|category)"),
 }
 # Where these hold words that name other findings, they are classes too. Otherwise they are descriptions or codes.

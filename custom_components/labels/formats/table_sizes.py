@@ -25,7 +25,7 @@ SIZE_ALIASES = {
     ),
     "size_x": (f"(?:{_DIAMETER}|d|side|extent)x|x{_DIAMETER}|(?:b?box)?(?:w|width)",),
     "size_y": (f"(?:{_DIAMETER}|d|side|extent)y|y{_DIAMETER}|(?:b?box)?(?:h|height)",),
-    "size_z": (f"(?:{_DIAMETER}|d|side|extent)z|z{_DIAMETER}|(?:b?box)?(?:d|depth)",),
+    "size_z": (f"(?:{_DIAMETER}|d|side|extent)z|z{_DIAMETER}|(?:b?box)?(?:d|depth|l|length)",),
     "radius_mm": ("radius",),
     "volume_mm3": ("(?:nodule|lesion)?vol(?:ume)?",),
 }
@@ -35,8 +35,9 @@ MIN_MEDIAN_MM, MIN_STATED_MEDIAN_MM = 2.9, 2.0
 
 def size_columns(table: Table) -> list[list[str]]:
     """The ways in which the table gives sizes, best first. A lone height may be the patient's."""
-    ways = [["diameter_mm"], [name for name in AXES if table.has(name, AXES[0])]]
-    ways += [[name for name in SIDES if table.has(name, *SIDES[:2])], ["volume_mm3"], ["radius_mm"]]
+    axes = [name for name in AXES if table.has(name, AXES[0])]
+    sides = [name for name in SIDES if table.has(name, SIDES[0])]
+    ways = [["diameter_mm"], axes, sides if len(sides) > 1 else [], ["volume_mm3"], ["radius_mm"]]
     return [way for way in ways if way and table.has(*way)]
 
 

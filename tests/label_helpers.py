@@ -1,0 +1,69 @@
+"""One small scan with one nodule, and ways to label it."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from custom_components.geometry import grid_affine, lps_from_indices
+from custom_components.io import Scan, choose_series, find_scans
+from custom_components.labels import LabelOptions, labelled_items
+from custom_components.phantoms import write_dicom_series, write_nifti
+from helpers import edit_dicom
+
+AFFINE = grid_affine((-30.0, 60.0, -150.0), (0.75, 0.5, 1.5))
+SHAPE = (60, 70, 24)
+CENTER = np.array([-18.0, 80.0, -135.0])  # the voxel 16, 40, 10
+OTHER = np.array([3.0, 70.0, -126.0])
+NODULE = [*CENTER, 8.0]
+
+
+def ball(center=CENTER, diameter=8.0):
+    points = lps_from_indices(AFFINE, np.moveaxis(np.indices(SHAPE), 0, -1))
+    return np.linalg.norm(points - center, axis=-1) <= diameter / 2
+
+
+def lung():
+    return Scan(np.where(ball(), 40, -860).astype(np.int16), AFFINE)
+
+
+def volume(name="case1"):
+    write_nifti(lung(), Path(f"scans/{name}.nii"))
+
+
+def series(uid="1.2.3.4.5.6.1", **attributes):
+    write_dicom_series(lung(), folder := Path("scans") / uid[-1], uid)
+    edit_dicom(folder.iterdir(), **{"SeriesInstanceUID": uid, "PatientID": "P1", **attributes})
+    return uid
+
+
+def mask(path, values):
+    write_nifti(Scan(values.astype(np.uint8) if values.dtype == bool else values, AFFINE), Path(path))
+
+
+def written(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text, encoding="utf-8")
+    return path
+
+
+def markups(path, *nodes):
+    return written(path, json.dumps({"markups": nodes}))
+
+
+def items(annotations, partial=False, **options):
+    """By scan id. ``annotations`` is a path, or a table's text."""
+    path = Path(written("t.csv", annotations) if "\n" in str(annotations) else annotations)
+    found = labelled_items(choose_series(find_scans(["scans"])), path, None, partial, LabelOptions(**options))
+    return {item["seriesuid"]: item for item in found}
+
+
+def assert_labels(item, expected, key="box", within_mm=0.3):
+    """``expected`` are rows of x, y, z and diameter, in any order."""
+    found, expected = (sorted(np.asarray(row)[:4].tolist() for row in rows) for rows in (item[key], expected))
+    np.testing.assert_allclose(np.reshape(found, (-1, 4)), np.reshape(expected, (-1, 4)), atol=within_mm)
+
+
+def only(annotations, **options):
+    (item,) = items(annotations, **options).values()
+    return item

@@ -1,0 +1,135 @@
+import pytest
+from label_helpers import NODULE, assert_labels, ball, items, mask, series, volume
+
+from custom_components.errors import InputError
+
+FIRST, SECOND = "1.2.3.4.5.6.1", "1.2.3.4.5.6.2"
+ROW = "-18,80,-135,8"
+
+
+@pytest.fixture
+def two_exams():
+    series(FIRST, StudyDate="20230201", AccessionNumber="A100", StudyInstanceUID="1.2.3.4.5.7.1")
+    series(SECOND, StudyDate="20240115", AccessionNumber="A200", StudyInstanceUID="1.2.3.4.5.7.2")
+
+
+def labelled(annotations, **options):
+    return [name for name, item in items(annotations, **options).items() if item["box"]]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        ("Accession #", "a200"),
+        ("id", "A200"),
+        ("StudyInstanceUID", "1.2.3.4.5.7.2"),
+        ("Patient ID,Date of exam", "P1,15.01.2024"),
+        ("ID,MRN,CT date", "1,P1,1/15/24"),
+        ("Patient,Series", f"P1,{SECOND}"),
+        ("Patient,Series UID", f"P1,{SECOND}"),
+        ("Case,Accession No.", "P1,A200"),
+    ],
+)
+def test_a_row_finds_its_exam(columns, cells, two_exams):
+    assert labelled(f"{columns},x,y,z,size\n{cells},{ROW}\n") == [SECOND]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "cause"),
+    [
+        ("Patient ID", "P1", "fits 2 scans"),
+        ("Patient ID,Study date", "P1,2022-05-06", "No id"),
+        ("Patient ID,Accession", "P1,A300", "No id"),
+        ("Patient ID,Accession", "P2,A200", "No id"),
+        ("Accession,Study date", "A200,2023-02-01", "No id"),
+        ("Accession,SeriesNo", "A200,7", "No id"),
+        ("Accession,Series", "A200,lung window", "must be a number or a UID"),
+        ("Accession,Lung series used", "A200,7", "--column 'series_number=Lung series used'"),
+        ("Patient ID,Study date", "P1,January", "must be a date"),
+    ],
+)
+def test_a_row_of_another_exam_lands_on_none(columns, cells, cause, two_exams):
+    with pytest.raises(InputError, match=cause):
+        items(f"{columns},x,y,z,size\n{cells},{ROW}\n")
+
+
+def test_partial_leaves_out_the_exams_that_were_not_exported(two_exams):
+    table = f"patient id,date,x,y,z,size\nP1,2022-05-06,0,0,0,5\nP1,2024-01-15,{ROW}\n"
+    with pytest.raises(InputError, match="P1 of 20220506"):
+        items(table)
+    assert_labels(items(table, partial=True)[SECOND], [NODULE])
+
+
+def test_an_unclear_date_must_fit_one_exam(two_exams):
+    table = f"patient id,date,x,y,z,size\nP1,01/02/2023,{ROW}\n"
+    assert labelled(table) == [FIRST]
+    with pytest.raises(InputError, match="P1 of 20230102"):
+        items(table + f"P1,01/15/2024,{ROW}\n")
+    series("1.2.3.4.5.6.3", StudyDate="20230102")
+    with pytest.raises(InputError, match="fits 2 scans"):
+        items(table)
+
+
+def test_a_scan_with_no_date_takes_the_rows_of_one_date_only():
+    volume("P1")
+    table = f"patient id,date,x,y,z,size\nP1,2024-01-15,{ROW}\n"
+    assert labelled(table) == ["P1"]
+    with pytest.raises(InputError, match="both fit"):
+        items(table + f"P1,2023-02-01,{ROW}\n")
+    with pytest.raises(InputError, match="line 3 names no exam"):
+        items(table + f"P1,,{ROW}\n")
+
+
+def test_volume_files_that_are_named_by_patient_and_date():
+    volume("P1_20230201")
+    volume("P1_2024-01-15")
+    assert labelled(f"patient id,date,x,y,z,size\nP1,2024-01-15,{ROW}\n") == ["P1_2024-01-15"]
+
+
+@pytest.mark.parametrize(
+    "name", ["A200", "1.2.3.4.5.7.2_seg", "P1_2024-01-15", "mask_P1-20240115", "P1/20240115/mask", "P1/A200", "P1_A200"]
+)
+def test_a_file_finds_its_exam(name, two_exams):
+    mask(f"labels/{name}.nii", ball())
+    assert labelled("labels") == [SECOND]
+
+
+@pytest.mark.parametrize("name", ["P1_20220506", "P1/2022-05-06/mask", "P1_A999_seg", "P1/1.2.3.4.5.6.9"])
+def test_a_file_of_another_exam_lands_on_none(name):
+    series(FIRST, StudyDate="20230201", AccessionNumber="A100")
+    mask(f"labels/{name}.nii", ball())
+    with pytest.raises(InputError, match="No id"):
+        items("labels")
+
+
+def test_a_shared_folder_name_is_no_evidence():
+    volume("train/case1")
+    mask("labels/train/case2.nii", ball())
+    with pytest.raises(InputError, match="No id"):
+        items("labels")
+
+
+LONG = "1.3.6.1.4.1.14519.5.2.1.6279.6001.12900756604822316032783668622"
+
+
+@pytest.mark.parametrize("name", [LONG[:50], f"{LONG[:20]}_3fa0_{(LONG + '_roi1')[-24:]}"])
+def test_a_name_that_slicer_has_shortened(name):
+    volume(LONG)
+    volume(LONG[:34] + "98765432109876543210987654321")
+    mask(f"labels/{name}.nii", ball())
+    assert labelled("labels") == [LONG]
+
+
+def test_masks_beside_their_scans():
+    volume("a/ct_a")
+    volume("b/ct_b")
+    mask("scans/a/nodules.nii", ball())
+    assert list(items("scans")) == ["ct_a"]
+
+
+def test_a_row_may_give_a_files_path():
+    volume("s01/ct")
+    assert labelled(f"file,x,y,z,size\nD:\\data\\s01\\ct.nii.gz,{ROW}\n") == ["ct"]
+    assert labelled(f"file,x,y,z,size\n/data/images/ct.nii.gz,{ROW}\n") == ["ct"]
+    with pytest.raises(InputError, match="No id"):
+        items(f"file,x,y,z,size\n/data/s02/ct.nii.gz,{ROW}\n")
