@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from ftfy import guess_bytes
-
 from ..errors import InputError
 
 
 def read_text(path: Path) -> str:
+    from ftfy import guess_bytes
+
     try:
         text, _ = guess_bytes(path.read_bytes())
     except UnicodeDecodeError as error:

@@ -6,8 +6,6 @@ import unicodedata
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta
 
-from dateutil import parser
-
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0}
 MM3_PER_UNIT = {"mm3": 1.0, "cm3": 1000.0, "ml": 1000.0, "cc": 1000.0}
 UNITS = "|".join([*MM3_PER_UNIT, *MM_PER_UNIT])
@@ -67,6 +65,8 @@ def date_readings(cell: str) -> dict[str, str]:
 
 def _whole_date(text: str, day_first: bool) -> date | None:
     """A part that the text lacks is taken from the default, so two defaults show it."""
+    from dateutil import parser
+
     try:
         days = {
             parser.parse(text, default=default, dayfirst=day_first, ignoretz=True).date()

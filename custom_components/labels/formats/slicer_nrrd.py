@@ -4,7 +4,6 @@ import math
 import re
 from pathlib import Path
 
-import nrrd
 import numpy as np
 
 from ...errors import InputError
@@ -18,6 +17,8 @@ LPS_SIGNS = {"lps": (1, 1, 1), "ras": (-1, -1, 1), "las": (1, -1, 1)}
 
 
 def read_nrrd_labels(path: Path, options: LabelOptions, index: ScanIndex) -> Reading | None:
+    import nrrd
+
     header = nrrd.read_header(str(path))
     if math.prod(map(int, header["sizes"])) > MAX_VOXELS:
         raise InputError(f"it is over the limit of {MAX_VOXELS:,} voxels")
