@@ -1,7 +1,7 @@
 """The exam that a label file or a report is of, from its name and its folders' names."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -17,9 +17,13 @@ _LEADING_WORD = re.compile(rf"(?i)(?:masks?|labels?|seg(?:mentation)?|report|{DA
 
 
 class FileLinker:
-    """Links the files below ``root`` to ``scans``."""
+    """Links the files below ``root`` to ``scans``.
 
-    def __init__(self, root: Path, scans: Sequence[ScanSource]) -> None:
+    ``words``, where given, are all that may follow an id in a name, besides a date or an accession number.
+    """
+
+    def __init__(self, root: Path, scans: Sequence[ScanSource], words: Collection[str] | None = None) -> None:
+        self._words = words
         self._root = root.absolute() if root.is_dir() else root.absolute().parent
         self._scans, self._index = scans, ScanIndex(scans)
 
@@ -59,7 +63,9 @@ class FileLinker:
                         key = replace(key, accession_number=word)
                     elif is_uid(word) and self._index.knows("study_uid", word):
                         key = replace(key, study_uid=word)
-                return key
+                own = re.split(r"[-_. ]", DATE_IN_NAME.sub(" ", parts[0].replace(name, " ", 1)).lower())
+                if self._words is None or set(own) <= {"", key.accession_number.lower(), *self._words}:
+                    return key
         return None
 
     def _names_another(self, stem: str, housed: ExamKey) -> bool:

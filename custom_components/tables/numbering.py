@@ -89,11 +89,11 @@ def cited_point(
     return np.median(points, axis=0)
 
 
-def slice_step_mm(source: ScanSource | None) -> float | None:
+def slice_step_mm(source: ScanSource) -> float | None:
     """The distance between a scan's slices, where its images are at hand."""
-    if source and source.coverage:
+    if source.coverage:
         return source.coverage.spacing_mm
-    return slices_of(source.path)[0].thickness_mm if source and volume_id(source.path) else None
+    return slices_of(source.path)[0].thickness_mm if volume_id(source.path) else None
 
 
 def slices_of(path: Path) -> list[Frame]:

@@ -93,7 +93,7 @@ def report_cases(path: Path, scans: Sequence[ScanSource], columns: Sequence[str]
     index = ScanIndex(scans)
     reports: Iterable[tuple[ExamKey, str, str | Path]]
     if path.is_dir() or (path.suffix.lower() == ".txt" and not _is_table(path)):
-        linker = FileLinker(path, scans)
+        linker = FileLinker(path, scans, words=("report", "addendum", "ct", "chest"))
         files = [file for file in files_in(path) if file.suffix.lower() == ".txt"]
         reports = [(linker.key(file, file.stem), file.name, file) for file in files]
         if not reports:

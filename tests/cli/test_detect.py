@@ -204,3 +204,14 @@ def test_nothing_opens_a_connection_and_only_detection_loads_torch():
     )
     assert watched("prepare", "in", "--annotations", "t.csv", "--out", "list.json") == []
     assert watched("weak-labels", "in", "--table", "t.csv", "--out", "weak.json") == []
+
+
+def test_the_options_for_labels_reach_the_score_and_the_report():
+    other = Nodules.of([(-8.0, 135.0, -285.0)], 9.0)
+    write_nifti(ball_scan(Nodules.join([BALL, other])), Path("a.nii"))
+    Path("t.csv").write_text("Fall,x,y,z,size,reader\na,6,122,-274,9,A\na,6,122,-274,9,B\na,20,140,-260,5,B\n")
+    options = ["--annotations", "t.csv", "--column", "seriesuid=Fall", "--min-readers", "2", "--incomplete"]
+    assert nodules_command("detect", "a.nii", "--bundle", WEAK_EM, "--out", "out", *options) == 0
+    counts = json.loads(Path("out/froc.json").read_text())["counts"]
+    assert (counts["nodules"], counts["found"], counts["false_positives"]) == (1, 1, 0)
+    assert '"verdict":"unlabelled"' in Path("out/report.html").read_text()

@@ -167,11 +167,11 @@ def test_reports_and_rows_find_their_exam(columns, cells):
 def test_report_files_find_their_exam_and_no_other():
     first, second = two_exams()
     Path("reports").mkdir()
-    for name, image in (("A1999", 2), ("7_2000-01-02", 3), ("7_2001-01-02", 4)):
+    for name, image in (("A1999", 2), ("7_2000-01-02", 3), ("7_2001-01-02", 4), ("A1999_prior", 5)):
         Path(f"reports/{name}.txt").write_text(f"RUL nodule (4:{image})", encoding="utf-16")
-    items, (reason,) = run("--reports", None)
+    items, reasons = run("--reports", None)
     assert (labels(items[first]), labels(items[second])) == ([("RUL", -102)], [("RUL", -104)])
-    assert "another exam" in reason
+    assert ["another exam" in reasons[0], "no scan" in reasons[1]] == [True, True]
 
 
 @pytest.mark.parametrize("ending", ["", '"'])

@@ -64,7 +64,7 @@ def _segments(dataset: Any, names: dict[int, str]) -> tuple[list[Segment], float
     steps = directions * np.array(measures.PixelSpacing, float)[::-1, None]  # to the next column, and the next row
     corners = np.array([stated(frame, "PlanePositionSequence").ImagePositionPatient for frame in frames], float)
     heights = corners @ np.cross(*directions)
-    spacing = slice_spacing_mm(heights, measures.get("SpacingBetweenSlices") or measures.get("SliceThickness"))
+    spacing = _slice_spacing_mm(heights, measures.get("SpacingBetweenSlices") or measures.get("SliceThickness"))
     voxel_mm3 = float(np.linalg.norm(np.cross(*steps))) * spacing
 
     pixels = pixel_array(dataset).reshape(len(frames), dataset.Rows, dataset.Columns)
@@ -85,10 +85,10 @@ def _segments(dataset: Any, names: dict[int, str]) -> tuple[list[Segment], float
     return segments, voxel_mm3
 
 
-def slice_spacing_mm(heights_mm: Array, stated_mm: float | None) -> float:
+def _slice_spacing_mm(heights_mm: Array, stated_mm: float | None) -> float:
     """Empty slices are often left out, so the smallest gap may be too large; and slices may overlap."""
     gaps = np.diff(np.unique(heights_mm.round(2)))
     spacings = [*gaps[gaps > 0.05].tolist(), *([abs(float(stated_mm))] if stated_mm else [])]
     if not spacings:
-        raise InputError("it is drawn on one slice, and neither it nor its scan says how thick that is")
+        raise InputError("it is drawn on one slice, and does not say how thick that is")
     return min(spacings)

@@ -15,10 +15,12 @@ from ..marks import Mark, Reading
 from ..names import nodule_names
 from ..options import LabelOptions
 from ..segments import Segment, marks_of, require_nodule_sized
-from .dicom_segments import referenced_scan, slice_spacing_mm
+from .dicom_segments import referenced_scan
 
 PIXEL_MM = 0.4  # ours: of the grid on which contours are filled
 MAX_CONTOUR_MM = 300.0  # ours
+UNKNOWN_STEP_MM = 2.5  # ours: for single contours, where the scan is not found by its UID
+SAME_SLICE_MM = 0.2  # ours
 MAX_SKIPPED_MM = 5.0  # ours: a wider gap between contours lies between nodules
 NOT_LESIONS = """EXTERNAL PTV CTV ORGAN AVOIDANCE BOLUS SUPPORT FIXATION ISOCENTER CONTROL DOSE_REGION TREATED_VOLUME
     IRRAD_VOLUME REGISTRATION CONTRAST_AGENT CAVITY"""
@@ -53,8 +55,9 @@ def read_structure_set(dataset: Any, path: Path, options: LabelOptions, index: S
             elif len(points) > 2:
                 outlines[number].append(points)
     if outlines:
+        scan = index.find(key)
         structures = [(names[number], own) for number, own in outlines.items()]
-        marks += marks_of(*_filled(structures, slice_step_mm(index.find(key))), reader)
+        marks += marks_of(*_filled(structures, slice_step_mm(scan) if scan else UNKNOWN_STEP_MM), reader)
     automatic = any(rois[number].get("ROIGenerationAlgorithm") == "AUTOMATIC" for number in numbers)
     return Reading(
         marks,
@@ -71,10 +74,8 @@ def _filled(structures: Sequence[tuple[str, list[Array]]], scan_step_mm: float |
 
     every = [contour for _, contours in structures for contour in contours]
     axes = _plane_axes(max(every, key=lambda contour: np.ptp(contour, axis=0).sum()))
-    heights = np.array([contour.mean(axis=0) @ axes[2] for contour in every])
-    # Contours may skip slices, and then each stands for those between.
-    gaps = np.diff(np.unique(heights.round(1)))
-    spacing = slice_spacing_mm(heights, None if len(gaps) and gaps.min() <= MAX_SKIPPED_MM else scan_step_mm)
+    centers = np.array([contour.mean(axis=0) for contour in every]) @ axes.T
+    lowest, spacing = centers[:, 2].min(), _spacing_mm(centers, scan_step_mm)
     voxel_mm3 = PIXEL_MM**2 * spacing
     segments = []
     for name, contours in structures:
@@ -88,13 +89,27 @@ def _filled(structures: Sequence[tuple[str, list[Array]]], scan_step_mm: float |
             inside = grid[Polygon(corners).contains_points(grid)]
             count += len(inside)
             require_nodule_sized(name, count * voxel_mm3)
-            level = round((contour.mean(axis=0) @ axes[2] - heights.min()) / spacing)
+            level = round((contour.mean(axis=0) @ axes[2] - lowest) / spacing)
             voxels.append(np.column_stack([inside, np.full(len(inside), level)]))
         indices, times = np.unique(np.concatenate(voxels), axis=0, return_counts=True)
         indices = indices[times % 2 == 1]
-        points = (indices * (PIXEL_MM, PIXEL_MM, spacing) + (0, 0, heights.min())) @ axes
+        points = (indices * (PIXEL_MM, PIXEL_MM, spacing) + (0, 0, lowest)) @ axes
         segments.append(Segment(name, indices, points))
     return segments, voxel_mm3
+
+
+def _spacing_mm(centers: Array, scan_step_mm: float | None) -> float:
+    """The least gap from a contour to its neighbour on another slice. Contours may skip slices of the scan."""
+    gaps = []
+    for center in centers:
+        offsets = centers[np.abs(centers[:, 2] - center[2]) > SAME_SLICE_MM] - center
+        if len(offsets):
+            gaps.append(abs(float(offsets[np.linalg.norm(offsets, axis=1).argmin(), 2])))
+    if gaps and (min(gaps) <= MAX_SKIPPED_MM or scan_step_mm is None):
+        return min(gaps)
+    if scan_step_mm is None:
+        raise InputError("it is drawn on one slice, whose thickness only its scan can tell; pass --images")
+    return scan_step_mm
 
 
 def _plane_axes(contour: Array) -> Array:

@@ -7,6 +7,7 @@ import pydicom
 import pytest
 from label_helpers import CENTER, NODULE, OTHER, assert_labels, ball, items, lung, only, series, volume, written
 from pydicom import Dataset
+from scipy.spatial.transform import Rotation
 
 from custom_components.errors import InputError
 from custom_components.geometry import grid_affine
@@ -136,6 +137,16 @@ def test_a_hole_and_a_single_contour():
     assert_labels(only(hollow), [[*CENTER, np.cbrt(20**3 - 12**3)]])
     disc = structure_set({"Tumour": rings(CENTER, 8)[2:3]})
     assert_labels(only(disc), [[*CENTER, np.cbrt(6 * 4**2 * 1.5)]])
+
+
+def test_contours_on_tilted_slices():
+    volume(UID)
+    turn = Rotation.from_euler("x", 0.15, degrees=True).as_matrix()
+    far = np.add(CENTER, (0, 120, 0))
+    structures = {
+        f"GTV{n}": [(ring - CENTER) @ turn.T + CENTER for ring in rings(at, 8)] for n, at in enumerate((CENTER, far))
+    }
+    assert_labels(only(structure_set(structures)), [NODULE, [*far, 8]], within_mm=0.5)
 
 
 def test_a_structure_set_that_names_no_series_goes_by_study_and_frame_of_reference():
