@@ -15,7 +15,7 @@ from custom_components.cli import main
 from custom_components.geometry import Nodules, grid_affine, indices_from_lps, lps_from_indices
 from custom_components.geometry.frames import values_at
 from custom_components.io import Scan, ScanSource, find_scans
-from custom_components.phantoms import write_nifti
+from custom_components.phantoms import write_dicom_series, write_nifti
 from custom_components.tables.annotations import read_annotations
 from custom_components.tables.datalists import DataList, labelled_item, write_datalist
 from custom_components.weak_labels import WeakLabel, WeakScan
@@ -77,6 +77,13 @@ def edit_dicom(paths, **attributes):
         for keyword, value in attributes.items():
             delattr(image, keyword) if value is None else setattr(image, keyword, value)
         image.save_as(path)
+
+
+def written_series(scan, folder="s", **attributes):
+    write_dicom_series(scan, Path(folder), "one")
+    files = sorted(Path(folder).glob("*.dcm"))
+    edit_dicom(files, **attributes)
+    return files
 
 
 def read_rows(path):

@@ -7,14 +7,18 @@ from typing import Any
 
 def add_scans(parser: ArgumentParser, metavar: str) -> None:
     parser.add_argument(
-        "inputs", nargs="+", type=Path, metavar=metavar, help="a volume file, a DICOM folder, or a tree"
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar=metavar,
+        help="a volume file, a DICOM folder or DICOMDIR, a zip file, or a tree",
     )
     parser.add_argument(
         "--series",
         action="append",
         default=[],
         metavar="ID",
-        help="a series' id or number (repeatable), or 'all'; by default each acquisition's thinnest axial one",
+        help="a series' id or number (repeatable), or 'all'; by default each acquisition's best axial one",
     )
 
 

@@ -69,6 +69,7 @@ class Describe:
             ]
         notes = [without_names(searched.message), without_names(source.note)]
         if searched.scan is not None and searched.lungs is not None:
+            notes.extend(searched.scan.notes)
             slice_mm = max(
                 spacing_mm(searched.scan.affine).max(), source.coverage.thickness_mm if source.coverage else 0
             )
@@ -80,7 +81,7 @@ class Describe:
             notes.append("" if searched.lungs.found else NO_LUNGS)
         return ScanResult(
             seriesuid=source.seriesuid,
-            status="ok" if searched.scan is not None else "skipped" if source.skipped else "failed",
+            status="ok" if searched.scan is not None else "failed" if source.fault or not source.skipped else "skipped",
             message="; ".join(filter(None, notes)),
             patient_id=source.facts.patient,
             series_number=source.facts.number,

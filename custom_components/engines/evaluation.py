@@ -96,7 +96,7 @@ class ScanInferer:
         if "recalled" in item or "error" in item:
             return Searched(source, item.get("recalled", Nodules.of()), message=item.get("error", ""))
         try:
-            scan = as_scan(item["image"])
+            scan = replace(as_scan(item["image"]), notes=item.get("notes", ()))
             lungs = item.get("lungs") or self.detector.find_lungs(scan)
             return Searched(source, self.detector.detect(scan, lungs), scan, lungs)
         except InputError:

@@ -1,110 +1,132 @@
-"""Finding the scans in files and folders, from their names and headers."""
+"""Finding the scans in files, folders and zip files, from their names and headers."""
 
 import os
 import warnings
-from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
 from tqdm import tqdm
 
 from ..errors import ScanError
-from .dicom.headers import DicomFile, packed, read_header
-from .scan import MAX_FILES
-from .sources import Coverage, Listing, PathLike, ScanSource
+from .archives import archive_of, exists, is_copy, is_zip
+from .dicom.headers import read_header
+from .leftovers import LABEL_MAPS, Leftover, grouped, is_label_map, leftover_kind
+from .naming import unnamed, with_distinct_ids
+from .series import Series, series_sources
+from .sources import PathLike, ScanSource
 from .volume_files import detached_data, volume_id
-
-LUNA16_MASKS = "seg-lungs-LUNA16"  # a folder of its download, whose files have the ids of the scans
-
-
-@dataclass
-class _Series:
-    """What is kept of a series while a tree is walked: a few numbers and a name for each file."""
-
-    first: DicomFile
-    files: list[str] = field(default_factory=list)
-    modified_ns: list[int] = field(default_factory=list)
-    frames: "array[float]" = field(default_factory=lambda: array("d"))  # packed rows, end to end
-    centers: "array[float]" = field(default_factory=lambda: array("d"))
-    planes: Counter[tuple[float, ...]] = field(default_factory=Counter)  # normal and width
-    thickness_mm: float = 0.0
-    acquired_s: float | None = None
-    fault: str = ""
-
-    def add(self, file: DicomFile) -> None:
-        if file.unusable:
-            return
-        self.files.append(str(file.path))
-        self.modified_ns.append(file.path.stat().st_mtime_ns)
-        self.fault = self.fault or file.fault
-        if file.series.patient != self.first.series.patient:
-            self.fault = "files of different patients share its SeriesInstanceUID"
-        if max(len(self.files), len(self.centers) // 3) > MAX_FILES:
-            self.fault = f"it has over {MAX_FILES:,} images, which is the limit for a series"
-        if file.acquired_s is not None:
-            self.acquired_s = min(file.acquired_s, np.inf if self.acquired_s is None else self.acquired_s)
-        for frame in file.frames:
-            self.frames.extend(packed(frame, len(self.files) - 1))
-            self.centers.extend(frame.center_lps_mm.tolist())
-            self.thickness_mm = max(self.thickness_mm, frame.thickness_mm)
-        if frames := file.frames:
-            width = float(np.linalg.norm(frames[0].steps_lps_mm[0]) * frames[0].shape[0])
-            self.planes[(*frames[0].normal.round(3).tolist(), round(width))] += len(frames)
-
-    def source(self) -> ScanSource:
-        files = self.files or [str(self.first.path)]
-        place = Path(os.path.commonpath(files))
-        source = ScanSource(self.first.series.uid, place, tuple(files), self.first.series)
-        if not self.files:
-            return replace(source, skipped=self.first.unusable)
-        if self.fault:
-            return replace(source, fault=self.fault)
-        if len(centers := np.reshape(self.centers, (-1, 3))) < 2:
-            return replace(source, skipped="a single slice is not a volume")
-        (*normal, width), _ = self.planes.most_common(1)[0]
-        gaps = np.diff(np.unique((centers @ normal).round(1)))
-        spacing = float(np.mean(gaps[gaps < 1.5 * np.median(gaps)])) if len(gaps) else 0.0
-        axial, reach = abs(normal[2]) > 0.8, 0 if abs(normal[2]) > 0.8 else width / 2
-        z_mm = float(centers[:, 2].min() - reach), float(centers[:, 2].max() + reach)
-        thickness = max(self.thickness_mm, spacing)
-        listing = Listing(np.frombuffer(self.frames).reshape(len(centers), -1), np.array(self.modified_ns))
-        return replace(
-            source, coverage=Coverage(axial, spacing, thickness, z_mm, width, self.acquired_s), listing=listing
-        )
+from .walking import input_files, members_in
 
 
 def find_scans(inputs: Iterable[PathLike]) -> list[ScanSource]:
-    """Every volume file and DICOM series in the given files and trees. Reads headers only."""
-    sources: list[ScanSource] = []
-    series: dict[str, _Series] = {}
-    damaged: dict[Path, str] = {}
-    seen: set[str] = set()
-    for root in (Path(name).expanduser().absolute() for name in inputs):
-        recognised = False
-        for path in tqdm(files_in(root), "Reading headers", unit=" files", delay=2, leave=False):
-            if (real := os.path.realpath(path)) not in seen:
-                try:
-                    with warnings.catch_warnings(action="ignore"):  # pydicom quotes odd values, names among them.
-                        header = None if (name := volume_id(path)) is not None else read_header(path)
-                except ScanError as error:
-                    damaged.setdefault(path.parent, str(error))
-                else:
-                    if name is not None:
-                        sources.append(ScanSource(name, path))
-                    elif header:
-                        series.setdefault(header.series.uid, _Series(header)).add(header)
-                    else:
-                        continue
-                seen.add(real)
-            recognised = True
-        if not recognised:
-            cause = "it holds no DICOM, NIfTI, MetaImage or NRRD scan" if root.exists() else "it does not exist"
-            sources.append(ScanSource(root.name if root.is_file() else _unnamed(len(sources)), root, fault=cause))
+    """Every volume file and DICOM series in the inputs, and an entry for whatever else could be a scan."""
+    inventory = _Inventory()
+    for name in inputs:
+        inventory.add_input(Path(name).expanduser().absolute())
+    return inventory.sources()
 
-    return _with_clashes_refused(_with_damage(sources + [one.source() for one in series.values()], damaged))
+
+@dataclass
+class _Inventory:
+    volumes: list[tuple[ScanSource, Path]] = field(default_factory=list)  # each with the input that holds it
+    by_file_name: dict[str, list[ScanSource]] = field(default_factory=lambda: defaultdict(list))
+    series: dict[str, Series] = field(default_factory=dict)
+    damaged: dict[Path, str] = field(default_factory=dict)
+    leftovers: dict[Path, Leftover] = field(default_factory=dict)
+    unopened: dict[Path, str] = field(default_factory=dict)  # zip files and inputs that gave nothing, and why
+    claimed: set[str] = field(default_factory=set)  # the data files of volume files
+    seen: set[str] = field(default_factory=set)
+
+    def add_input(self, root: Path) -> None:
+        failures = len(self.unopened)
+        files = tqdm(self._files(root), "Reading headers", unit=" files", delay=2, leave=False)
+        if not sum(self._add(path, root) for path in files) and len(self.unopened) == failures:
+            cause = "it holds no DICOM, NIfTI, MetaImage or NRRD scan" if exists(root) else "it does not exist"
+            self.unopened.setdefault(root, cause)
+
+    def _files(self, root: Path) -> Iterator[Path]:
+        """Zip files' members come last, so that an unpacked copy is preferred."""
+        archives = []
+        for path in self._listed(root, input_files(root)):
+            if is_zip(path):
+                archives.append(path)
+            else:
+                yield path
+        for archive in archives:
+            yield from self._listed(archive, members_in(archive))
+
+    def _listed(self, holder: Path, files: Iterator[Path]) -> Iterator[Path]:
+        try:
+            yield from files
+        except ScanError as error:
+            self.unopened[holder] = error.cause
+
+    def _add(self, path: Path, root: Path) -> bool:
+        """Whether the file is accounted for."""
+        real = os.path.realpath(path)
+        if real in self.seen:
+            return True
+        name = volume_id(path)
+        if name is not None:
+            self._add_volume(ScanSource(name, path), root)
+        elif not self._add_other(path):
+            return False
+        self.seen.add(real)
+        return True
+
+    def _add_volume(self, source: ScanSource, root: Path) -> None:
+        self.claimed.update(map(os.path.realpath, detached_data(source.path)))
+        namesakes = self.by_file_name[source.path.name]
+        if not (archive_of(source.path) and any(_repeats(source, other) for other in namesakes)):
+            namesakes.append(source)
+            self.volumes.append((source, root))
+
+    def _add_other(self, path: Path) -> bool:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # pydicom quotes odd values, names among them.
+                header = read_header(path)
+        except ScanError as error:
+            self.damaged[path] = str(error)
+            return True
+        if header:
+            self.series.setdefault(header.series.uid, Series(header)).add(header)
+            return True
+        kind = leftover_kind(path)
+        if kind:
+            self.leftovers[path] = kind
+        return bool(kind and kind.least == 1)
+
+    def sources(self) -> list[ScanSource]:
+        names = Counter(source.seriesuid.casefold() for source, _ in self.volumes)
+        sources = []
+        for source, root in self.volumes:
+            if is_label_map(source.path, root, has_namesake=names[source.seriesuid.casefold()] > 1):
+                self.leftovers[source.path] = LABEL_MAPS
+            else:
+                sources.append(source)
+        sources += series_sources(self.series.values())
+        damaged = {path.parent: fault for path, fault in reversed(self.damaged.items()) if self._is_unclaimed(path)}
+        sources = _with_damage(sources, damaged)
+        for path, cause in self.unopened.items():
+            if self._is_unclaimed(path):
+                name = path.name if path.is_file() and not is_zip(path) else unnamed(len(sources))
+                sources.append(ScanSource(name, path, fault=cause, unopened=True))
+        for path, kind, message in grouped(item for item in self.leftovers.items() if self._is_unclaimed(item[0])):
+            source = ScanSource(unnamed(len(sources)), path, unopened=True)
+            sources.append(replace(source, fault=message) if kind.is_loss else replace(source, skipped=message))
+        return with_distinct_ids(sources)
+
+    def _is_unclaimed(self, path: Path) -> bool:
+        return os.path.realpath(path) not in self.claimed
+
+
+def _repeats(packed: ScanSource, other: ScanSource) -> bool:
+    if not is_copy(packed.path, other.path):
+        return False
+    files = packed.files(), other.files()
+    return len(files[0]) == len(files[1]) and all(map(is_copy, files[0][1:], files[1][1:]))
 
 
 def _with_damage(sources: list[ScanSource], damaged: Mapping[Path, str]) -> list[ScanSource]:
@@ -116,51 +138,12 @@ def _with_damage(sources: list[ScanSource], damaged: Mapping[Path, str]) -> list
     for place, source in enumerate(sources if damaged else []):
         for folder in {Path(name).parent for name in source.dicom_files if not source.skipped}:
             neighbours[folder].append(place)
-    for folder, fault in damaged.items():
-        if len(places := neighbours[folder]) == 1:
+    for folder, fault in sorted(damaged.items()):
+        places = neighbours[folder]
+        if len(places) == 1:
             sources[places[0]] = replace(sources[places[0]], fault=fault)
             continue
-        sources.append(ScanSource(_unnamed(len(sources)), folder, fault=fault))
+        sources.append(ScanSource(unnamed(len(sources)), folder, fault=fault))
         for place in places:
-            sources[place] = replace(sources[place], note="a damaged file in its folder may be its first or last slice")
+            sources[place] = sources[place].with_note("a damaged file in its folder may be its first or last slice")
     return sources
-
-
-def _unnamed(position: int) -> str:
-    """An id for an input that has none. A folder's name would often be a patient's."""
-    return f"unreadable-{position + 1}"
-
-
-def files_of(path: Path) -> list[Path]:
-    """Every file that the scan at ``path`` may be read from."""
-    return [part for file in files_in(path) for part in (file, *detached_data(file))]
-
-
-def files_in(root: Path) -> Iterator[Path]:
-    """A file itself, or a tree's files in order, less hidden folders. A closed folder is given as it is."""
-    if root.is_file():
-        yield root
-        return
-    visited: set[Path] = set()
-    closed: list[OSError] = []
-    for folder, subfolders, names in os.walk(root, onerror=closed.append, followlinks=True):
-        visited.add(Path(folder).resolve())
-        subfolders[:] = sorted(
-            name
-            for name in subfolders
-            if not name.startswith((".", LUNA16_MASKS)) and Path(folder, name).resolve() not in visited
-        )
-        # "._" files are macOS's notes on the file of the same name.
-        paths = (Path(folder, name) for name in sorted(names) if not name.startswith("._"))
-        yield from (path for path in paths if path.is_file() or not path.exists())
-    yield from (Path(error.filename) for error in closed if isinstance(error, PermissionError))
-
-
-def _with_clashes_refused(sources: Sequence[ScanSource]) -> list[ScanSource]:
-    # Ids name result files, and many file systems ignore letter case.
-    counts = Counter(source.seriesuid.casefold() for source in sources if not source.skipped)
-    clash = "another scan has the same id, so their results could not be told apart; rename one"
-    return [
-        replace(source, fault=source.fault or clash) if counts[source.seriesuid.casefold()] > 1 else source
-        for source in sources
-    ]

@@ -1,21 +1,37 @@
 """From a path, and perhaps an id, to the one scan that is meant."""
 
 import hashlib
+import logging
 from pathlib import Path
 
 from ..errors import ScanError
-from .choosing import choose_series
-from .finding import files_of, find_scans
+from .archives import is_file, is_zip
+from .choosing import Reader, choose_series
+from .dicom.directories import is_dicomdir
+from .finding import find_scans
 from .scan import Scan
 from .sources import PathLike, ScanSource, file_stamps
+from .walking import files_of
+
+logger = logging.getLogger(__name__)
 
 
 def read_scan(path: PathLike, seriesuid: str | None = None) -> Scan:
-    """Read a DICOM folder or a NIfTI, MetaImage or NRRD file, or raise a ScanError that names the cause.
+    """Read a DICOM folder, a DICOMDIR, a volume file or a zip file, or raise a ScanError that names the cause.
 
-    Of several reconstructions of one acquisition the thinnest axial one is read. ``seriesuid`` chooses.
+    Of several reconstructions of one acquisition the best one is read. ``seriesuid`` chooses.
     """
-    return Locator().find(path, seriesuid).read()
+    kept: dict[str, Scan] = {}
+
+    def read_and_keep(candidate: ScanSource) -> Scan:
+        kept.clear()
+        return kept.setdefault(candidate.seriesuid, candidate.read())
+
+    source = Locator().find(path, seriesuid, read_and_keep)
+    scan = kept.get(source.seriesuid) or source.read()  # Choosing a series may already have read it.
+    for note in filter(None, [source.note, *scan.notes]):
+        logger.warning("%s: %s", source.seriesuid, note)
+    return scan
 
 
 class Locator:
@@ -25,12 +41,13 @@ class Locator:
         self._shared: dict[Path, dict[str, list[ScanSource]]] = {}
         self._stamps: dict[Path, str] = {}
 
-    def find(self, path: PathLike, seriesuid: str | None = None) -> ScanSource:
-        if seriesuid is None or not Path(path).is_dir():
+    def find(self, path: PathLike, seriesuid: str | None = None, read: Reader = ScanSource.read) -> ScanSource:
+        if seriesuid is None or not _may_hold_several(Path(path)):
             sources = find_scans([path])
         elif not (sources := self._by_id(Path(path)).get(seriesuid, [])):
             raise ScanError(f"it holds no scan with the id {seriesuid}", path)
-        scans = [source for source in choose_series(sources, break_ties=False) if not source.skipped] or sources[:1]
+        scans = [source for source in choose_series(sources, break_ties=False, read=read) if not source.skipped]
+        scans = [source for source in scans if not source.unopened] or scans or sources[:1]
         if len(scans) > 1:
             if faults := [source.fault for source in scans if source.fault]:
                 raise ScanError(faults[0], path)
@@ -52,3 +69,8 @@ class Locator:
             if len(by_id) > 1:
                 self._shared[folder] = by_id
         return by_id
+
+
+def _may_hold_several(path: Path) -> bool:
+    """A data list may give a single file an id of its own."""
+    return is_zip(path) or is_dicomdir(path) or not is_file(path)

@@ -1,7 +1,7 @@
 """A scan that has been found, and reading it."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +9,14 @@ import numpy as np
 from ..errors import ScanError, quoted
 from ..geometry import Array
 from ..geometry.frames import inside_volume
-from .dicom.headers import Frame, SeriesFacts, unpacked
+from .archives import file_on_disk
+from .dicom.acquisitions import Acquisition
+from .dicom.headers import SeriesFacts
+from .dicom.kinds import Fidelity
+from .dicom.slices import Frame, unpacked
 from .dicom.stack import frames_by_position, read_stack
-from .scan import Scan, checked_scan, whole_hu
-from .volume_files import detached_data, read_volume
+from .scan import Scan, checked_scan
+from .volume_files import detached_data, read_ct_volume
 
 PathLike = str | os.PathLike[str]
 
@@ -26,7 +30,12 @@ class Coverage:
     thickness_mm: float  # as stated, or the spacing if that is more
     z_mm: tuple[float, float]
     width_mm: float
-    acquired_s: float | None
+    acquisition: Acquisition = field(repr=False)  # Its sets print in any order, and a batch's resume compares reprs.
+    fidelity: Fidelity
+
+    @property
+    def field_mm2(self) -> float:
+        return self.width_mm * (self.z_mm[1] - self.z_mm[0] + self.thickness_mm)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +51,7 @@ class ScanSource:
     """A volume file or a DICOM series, found but not yet read."""
 
     seriesuid: str  # the SeriesInstanceUID, or the file's name without its extension
-    path: Path  # the file, or the deepest folder that holds the whole series
+    path: Path  # the file, or the deepest folder that holds the whole series; either may lie in a zip file
     dicom_files: tuple[str, ...] = field(default=(), repr=False)
     facts: SeriesFacts = field(default_factory=SeriesFacts)
     coverage: Coverage | None = None
@@ -50,18 +59,20 @@ class ScanSource:
     skipped: str = ""  # why it is not searched
     unwanted: bool = False  # whether that is because the user named other series
     stand_in: str = ""  # the reconstruction that is searched in its place
-    fault: str = ""  # why it is already known to be unreadable
+    fault: str = ""  # why it is already known to be unreadable; with a stand-in it is also skipped
     note: str = ""  # what its user should know of how it was chosen
+    unopened: bool = False  # whether it only accounts for files that may hold a scan, in a form that is not read
+
+    def with_note(self, note: str) -> "ScanSource":
+        return replace(self, note=f"{self.note}; {note}" if self.note else note)
 
     def read(self) -> Scan:
         try:
             if self.skipped or self.fault:
                 raise ScanError(self.skipped or self.fault)
             if self.dicom_files:
-                groups = self.frames()
-                return checked_scan(*read_stack(groups), [copies[0] for copies in groups])
-            values, affine = read_volume(self.path)
-            return checked_scan(whole_hu(values), affine)
+                return read_stack(self.frames())
+            return checked_scan(*read_ct_volume(self.path))
         except Exception as error:  # Each format's library has errors of its own for a damaged file.
             # Folders are often named after patients, so the cause, which goes into results, names none.
             cause = str(error).replace(f"{self.path.parent}{os.sep}", "") or type(error).__name__
@@ -72,7 +83,8 @@ class ScanSource:
         assert self.listing is not None
         paths = self.files()
         for path, modified_ns in zip(paths, self.listing.modified_ns, strict=True):
-            if not path.exists() or path.stat().st_mtime_ns != modified_ns:
+            file = file_on_disk(path)
+            if not file.exists() or file.stat().st_mtime_ns != modified_ns:
                 raise ScanError(f"{quoted(path)} has changed since its header was read; try again")
         return frames_by_position([unpacked(row, paths) for row in self.listing.frames])
 
@@ -93,5 +105,5 @@ class ScanSource:
 
 def file_stamps(files: list[Path]) -> list[tuple[str, int, int, int]]:
     """What changes when one of the files does."""
-    stats = [(file.resolve(), file.stat()) for file in files if file.exists()]
+    stats = [(file.resolve(), stored.stat()) for file in files if (stored := file_on_disk(file)).exists()]
     return [(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..io import ScanSource
-from ..io.finding import files_in
+from ..io.walking import files_in
 from ..tables.exams import ExamKey, ScanIndex
 from ..tables.file_names import FileLinker
 from ..tables.ids import is_uid

@@ -12,6 +12,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..geometry import Nodules
 from ..io import ScanSource
+from ..io.naming import UNNAMED
 from ..tables import TABLE_SUFFIXES
 from ..tables.datalists import Item, item_is_complete, labelled_item
 from ..tables.exams import ExamKey, ScanIndex
@@ -66,6 +67,7 @@ def labelled_items(
     ignored = _by_searched_scan(findings, index)
 
     items, results = [], []
+    scans = [scan for scan in scans if not scan.seriesuid.startswith(UNNAMED)]
     for scan in scans:
         if not scan.skipped and (scan.seriesuid in of_scan or (lists_every_scan and not options.incomplete)):
             own = of_scan.get(scan.seriesuid, [])

@@ -9,6 +9,7 @@ from tqdm import tqdm
 from ..errors import InputError, ScanError
 from ..io import ScanSource
 from ..io.files import rename_earlier, set_aside
+from ..io.naming import UNNAMED
 from ..outputs.contact_sheet import ContactSheet
 from ..tables.datalists import DataList, item_nodules, write_datalist
 from .checks import FrameCheck
@@ -32,9 +33,13 @@ def prepare(
     if out.is_dir():
         raise InputError(f"{out} is a folder; name the list to write, such as {out / 'datalist.json'}")
     by_id = {source.seriesuid: source for source in sources}
+    unread = [source for source in sources if source.fault and source.seriesuid.startswith(UNNAMED)]
+    for source in unread:
+        logger.warning("Left out: %s", ScanError(source.fault, source.path))
     for source in sources:
         if source.skipped:
-            logger.info("Skipped %s: %s", source.seriesuid, source.skipped)
+            level = logging.WARNING if source.fault else logging.INFO
+            logger.log(level, "Skipped %s: %s", source.seriesuid, source.skipped)
     items = labelled_items(sources, annotations, excluded, partial, options)
 
     set_aside(out.parent, [path.name for path in ContactSheet.pages_of(out)])
@@ -61,6 +66,6 @@ def prepare(
     rename_earlier(out)
     write_datalist(out, data)
     logger.info("Wrote %s: %d training and %d validation scans.", out, len(data.training), len(data.validation))
-    if failed := len(items) - len(readable):
+    if failed := len(items) - len(readable) + len(unread):
         raise InputError(f"{failed} scans could not be read, and are not in the list")
     return data

@@ -68,6 +68,7 @@ def write_dicom_series(scan: Scan, folder: Path, name: str = "phantom") -> str:
     )
     image.PatientID, image.PatientName, image.SeriesDescription = name, "Phantom", "Generated chest phantom"
     image.StudyInstanceUID, image.SeriesInstanceUID = new_uid("study"), new_uid("series")
+    image.AcquisitionTime = "120000"
     image.FrameOfReferenceUID, image.SeriesNumber = new_uid("frame"), 1
     image.ImageOrientationPatient = (scan.affine[:3, :2] / spacing[:2]).T.ravel().round(8).tolist()
     image.PixelSpacing, image.SliceThickness = spacing[1::-1].round(8).tolist(), round(float(spacing[2]), 8)

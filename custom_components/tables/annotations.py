@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import InputError
 from ..geometry import Array, Nodules
 from ..io.dicom import SeriesFacts
+from ..io.naming import UNNAMED
 from ..io.sources import ScanSource
 from .columns import has_column, read_table
 from .exam_columns import EXAM_ALIASES
@@ -89,7 +90,9 @@ def _listed_scans(table: Table) -> Iterator[ScanSource]:
             study_date=min(dates[row], default=""),
             accession_number=accessions[row],
         )
-        skipped = "it was skipped" if statuses[row] == "skipped" else ""
+        # A row that stands for no one scan would lower the false-positive rate.
+        is_scan = statuses[row] != "skipped" and not stand_ins[row] and not name.startswith(UNNAMED)
+        skipped = "" if is_scan else "it was skipped"
         yield ScanSource(name, table.path, facts=facts, skipped=skipped, stand_in=stand_ins[row])
 
 

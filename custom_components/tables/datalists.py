@@ -14,6 +14,7 @@ import numpy as np
 
 from ..errors import InputError, ScanError
 from ..geometry import Nodules
+from ..io.archives import exists
 from ..io.files import written_whole
 from ..io.locating import Locator
 from ..io.sources import PathLike, ScanSource
@@ -123,7 +124,7 @@ def read_datalist(path: PathLike, dataset_dir: PathLike | None = None) -> DataLi
             if not isinstance(item, dict) or not isinstance(item.get("image"), str) or not labelled & item.keys():
                 raise InputError(f"{path}: {name} item {number} needs 'image' and 'box' ([] for no nodules)")
             image = (root / item["image"]).resolve()
-            if not image.exists():
+            if not exists(image):
                 raise InputError(f"{path}: the image of {name} item {number}, {image}, does not exist")
             item_truth(item)
             items.append({**item, "image": str(image)})

@@ -154,11 +154,11 @@ def _names_of(scan: ScanSource) -> Iterator[tuple[str, str]]:
     if stem is not None:
         yield from (("file", name) for name in {stem, stem.removesuffix(NNUNET_CHANNEL)})
         yield "file", f"{scan.path.parent.name}/{stem}"
-        yield "folder", scan.path.parent.name
+        yield "folder", scan.path.parent.name.removesuffix(".zip")
     elif scan.dicom_files:
         # Exports number their series' folders, and such a number is no patient's.
         if not (scan.path.name.isdigit() and scan.facts.patient):
-            yield "folder", scan.path.name
+            yield "folder", scan.path.name.removesuffix(".zip")
     elif not scan.facts.uid:  # A row of scans.csv, of which only the id is known.
         yield "file", scan.seriesuid.removesuffix(NNUNET_CHANNEL)
 

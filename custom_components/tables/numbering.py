@@ -28,7 +28,7 @@ class SliceNumbers:
 
     @classmethod
     def of(cls, source: ScanSource, order: str) -> Self:
-        if source.fault or (source.skipped and not source.coverage):
+        if (source.fault and not source.stand_in) or (source.skipped and not source.coverage):
             raise ScanError(source.fault or source.skipped)
         if source.coverage:
             if not source.coverage.axial:

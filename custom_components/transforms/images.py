@@ -36,7 +36,8 @@ class LoadScand:
     def __call__(self, item: Mapping[str, Any]) -> Item:
         source = item["image"]
         scan = source.read() if isinstance(source, ScanSource) else read_scan(source, item.get("seriesuid"))
-        return {**item, "image": as_image(torch.from_numpy(scan.hu), scan.affine), "frames": scan.frames}
+        image = as_image(torch.from_numpy(scan.hu), scan.affine)
+        return {**item, "image": image, "frames": scan.frames, "notes": scan.notes}
 
 
 @dataclass(frozen=True)

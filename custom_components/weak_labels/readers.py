@@ -11,7 +11,7 @@ import numpy as np
 from ..anatomy import LOBES
 from ..errors import InputError
 from ..io import ScanSource
-from ..io.finding import files_in
+from ..io.walking import files_in
 from ..tables import Table, read_table, read_text
 from ..tables.columns import Aliases, column_choices
 from ..tables.exam_columns import EXAM_ALIASES, IDENTIFYING, NUMBER, exam_keys

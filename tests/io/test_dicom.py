@@ -1,28 +1,21 @@
 import shutil
-import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import gdcm
 import numpy as np
 import pydicom
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydicom import Dataset, uid
-from scipy.spatial.transform import Rotation
 
 from custom_components.geometry import grid_affine, indices_from_lps
 from custom_components.geometry.frames import values_at
-from custom_components.io import Scan, ScanError, choose_series, find_scans, read_scan
+from custom_components.io import Scan, ScanError, find_scans, read_scan
+from custom_components.io.dicom.stack import read_stack
 from custom_components.phantoms import write_dicom_series
 from helpers import assert_same_anatomy, edit_dicom, points_of, random_scan
-
-
-def write(scan, folder="s", **attributes):
-    write_dicom_series(scan, Path(folder), "one")
-    edit_dicom(files := sorted(Path(folder).glob("*.dcm")), **attributes)
-    return files
+from helpers import written_series as write
 
 
 @given(st.integers(0, 2**31), st.floats(-0.5, 0.5))
@@ -97,35 +90,6 @@ def test_enhanced_ct(small_scan):
     assert_same_anatomy(read_scan("enhanced.dcm"), small_scan)
 
 
-def compress(files, syntax):
-    for file in map(str, files):
-        reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
-        reader.SetFileName(file)
-        assert reader.Read()
-        change.SetTransferSyntax(gdcm.TransferSyntax(getattr(gdcm.TransferSyntax, syntax)))
-        change.SetInput(reader.GetImage())
-        assert change.Change()
-        writer.SetFileName(file)
-        writer.SetFile(reader.GetFile())
-        writer.SetImage(change.GetOutput())
-        assert writer.Write()
-
-
-@pytest.mark.parametrize("syntax", ["JPEGLosslessProcess14_1", "JPEG2000Lossless", "JPEGLSLossless", "RLELossless"])
-def test_compressed_series(syntax, small_scan):
-    scan = Scan(np.tile(small_scan.hu[:, :, :3], (8, 8, 1)), small_scan.affine)
-    compress(files := write(scan), syntax)
-    assert pydicom.dcmread(files[0]).file_meta.TransferSyntaxUID.is_compressed
-    assert_same_anatomy(read_scan("s"), scan)
-
-
-def test_a_decoder_that_crashes_is_an_error_of_that_scan(small_scan, monkeypatch):
-    compress(write(small_scan), "RLELossless")
-    monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], -6))
-    with pytest.raises(ScanError, match=r"0001\.dcm>.*crash"):
-        read_scan("s")
-
-
 def cut(file, length):
     file.write_bytes(file.read_bytes()[:length])
 
@@ -163,50 +127,8 @@ def test_what_cannot_be_trusted_is_refused_with_its_cause(spoil, cause, small_sc
 
 def test_too_many_images_are_refused_before_any_pixel_is_read(small_scan, monkeypatch):
     write(small_scan)
-    monkeypatch.setattr("custom_components.io.finding.MAX_FILES", 10)
+    monkeypatch.setattr("custom_components.io.series.MAX_FILES", 10)
     assert "limit for a series" in find_scans(["s"])[0].fault
-
-
-def series(number, step_mm=1.0, length_mm=20, pixel_mm=1.0, turn=None, **attributes):
-    affine = grid_affine(0, (pixel_mm, pixel_mm, step_mm))
-    affine[:3, :3] = (np.eye(3) if turn is None else turn.as_matrix()) @ affine[:3, :3]
-    scan = Scan(np.full((20, 20, round(length_mm / step_mm) + 1), -900 + number, dtype=np.int16), affine)
-    write(scan, f"exam/{number}", SeriesNumber=number, SeriesInstanceUID=f"1.2.{number}", **attributes)
-
-
-@pytest.mark.parametrize(
-    ("second", "used"),
-    [
-        ({"step_mm": 1.0}, [3]),
-        ({"step_mm": 5.0}, [2]),
-        ({"step_mm": 2.0}, [2]),
-        ({"step_mm": 1.0, "SliceThickness": 4}, [2]),
-        ({"step_mm": 1.0, "turn": Rotation.from_euler("x", 90, degrees=True)}, [2]),
-        ({"step_mm": 1.0, "ImageType": ["DERIVED", "SECONDARY", "MIP"]}, [2]),
-        ({"step_mm": 1.0, "length_mm": 8}, [2, 3]),
-        ({"step_mm": 1.0, "pixel_mm": 0.4}, [2, 3]),
-        ({"step_mm": 1.0, "AcquisitionTime": "120300"}, [2, 3]),
-        ({"step_mm": 1.0, "StudyInstanceUID": "1.9"}, [2, 3]),
-    ],
-)
-def test_the_thinnest_axial_reconstruction_of_an_acquisition_is_used(second, used):
-    series(2, 2.0, AcquisitionTime="120000")
-    series(3, **second)
-    assert [scan.facts.number for scan in choose_series(find_scans(["exam"])) if not scan.skipped] == used
-
-
-def test_a_choice_overrides_it_and_one_scan_is_never_guessed():
-    series(2, 2.0)
-    series(3, 1.0)
-    assert read_scan("exam").hu.max() == -897
-    assert read_scan("exam", "1.2.2").hu.max() == -898
-    for wanted, used in ((["2"], [2]), (["1.2.3"], [3]), (["all"], [2, 3])):
-        assert [scan.facts.number for scan in choose_series(find_scans(["exam"]), wanted) if not scan.skipped] == used
-    with pytest.raises(ValueError, match="--series 7"):
-        choose_series(find_scans(["exam"]), ["7"])
-    series(4, 1.0)
-    with pytest.raises(ScanError, match="2 scans"):
-        read_scan("exam")
 
 
 def test_a_damaged_file_in_a_shared_folder_fails_no_series(small_scan):
@@ -224,3 +146,98 @@ def test_a_series_knows_its_exam(stated, day, small_scan):
     write(small_scan, StudyDate=stated, AccessionNumber=" A200", StudyInstanceUID="1.9")
     facts = find_scans(["s"])[0].facts
     assert (facts.study_uid, facts.study_date, facts.accession_number) == ("1.9", day, "A200")
+
+
+def test_a_hashed_sop_class_is_no_reason_to_skip_slices(small_scan):
+    write(small_scan, SOPClassUID="2.25.40961")
+    assert_same_anatomy(read_scan("s"), small_scan)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "cause"),
+    [
+        ({"SOPClassUID": uid.SecondaryCaptureImageStorage}, "screen capture"),
+        ({"SOPClassUID": "1.3.12.2.1107.5.9.1", "Rows": None}, "SOP class is unknown"),
+        ({"SOPClassUID": "2.25.7", "ImagePositionPatient": None, "ImageType": ["DERIVED"]}, "SOP class is unknown"),
+        ({"SamplesPerPixel": 3}, "colour"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "CT_SOM5 MIP"]}, "projection"),
+        ({"ImageType": ["DERIVED", "SECONDARY", "OTHER", "CSA MIP THIN"]}, "projection"),
+        ({"ImageType": ["DERIVED", "SECONDARY", "MPR", "MAX_IP"]}, "projection"),
+        ({"ImageType": ["DERIVED", "SECONDARY", "REFORMATTED", "MIN IP"]}, "projection"),
+        ({"VolumeBasedCalculationTechnique": "MAX_IP"}, "projection"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "EFF_ATOMIC_NUM"]}, "map"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "GSI MD"]}, "map"),
+        ({"RescaleType": "mg/cm3"}, "map"),
+        ({"RescaleType": "10^-2 Z_EFF"}, "map"),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "AXIAL", "CT_SOM7 SPI DUAL", "DET_AB"]}, None),
+        ({"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "CT_SOM5 MPR"], "RescaleType": "US"}, None),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "AXIAL", "VMI"]}, None),
+        ({"SeriesDescription": "Thorax thin for MIP, iodine 350 mg/ml, bolus"}, None),
+    ],
+)
+def test_only_what_its_header_rules_out_is_skipped(attributes, cause, small_scan):
+    write(small_scan, **attributes)
+    (source,) = find_scans(["s"])
+    assert cause in source.skipped if cause else not source.skipped
+
+
+@pytest.mark.parametrize("stray", [0, 1])
+def test_of_two_images_at_one_position_the_better_fit_is_used(stray, phantom):
+    scan = Scan(phantom.scan.hu[::2, ::2, 50:62], phantom.scan.affine @ grid_affine((0, 0, 50), (2, 2, 1)))
+    files = write(scan)
+    copy = shutil.copy(files[5], "s/0000.dcm" if stray == 0 else "s/9999.dcm")
+    edit_dicom([copy], RescaleIntercept=-1024 + 60)
+    found = read_scan("s")
+    assert_same_anatomy(found, scan)
+    assert found.frames[5].path.name == "0006.dcm"
+    assert "1 positions have two different images" in found.notes[0]
+    for file in files[6:10]:
+        edit_dicom([shutil.copy(file, f"{file}.again")], RescaleIntercept=-1024 + 60)
+    with pytest.raises(ScanError, match="more than one acquisition"):
+        read_scan("s")
+
+
+def torso():
+    """Neck with a trachea above slice 44, lungs from 20 to 44, and an abdomen with gas in its bowel."""
+    x, y, z = np.indices((50, 40, 56))
+    hu = np.where(np.hypot((x - 25) / 22, (y - 20) / 17) < 1, 30, -1000)
+    hu[(np.hypot(np.abs(x - 25) - 10, y - 20) < 8) & (z >= 20) & (z <= 44)] = -850
+    hu[(np.hypot(x - 25, y - 20) < 2.5) & (z > 38)] = -940
+    hu[(np.hypot(x - 32, y - 12) < 4) & (z < 10)] = -990
+    return Scan(hu.astype(np.int16), grid_affine(0, (4, 4, 4)))
+
+
+@pytest.mark.parametrize("head_first", [True, False])
+@pytest.mark.parametrize(
+    ("lost", "is_read"),
+    [
+        ([5], True),
+        ([12, 13, 14], True),
+        ([52], True),
+        ([19], False),
+        ([30], False),
+        ([5, 44], False),
+        (range(16, 49), False),
+    ],
+)
+def test_slices_may_be_missing_only_outside_the_lungs(lost, is_read, head_first):
+    scan = torso()
+    turned = Scan(scan.hu[::-1], scan.affine @ grid_affine((49, 0, 0), (-1, 1, 1)))
+    files = write(scan if head_first else turned)
+    for at in lost:
+        files[at].unlink()
+    if is_read:
+        found = read_scan("s")
+        assert_same_anatomy(found, scan)
+        assert found.notes == [f"{len(lost)} slices are missing outside the lungs, and were interpolated"]
+    else:
+        with pytest.raises(ScanError, match="slices are missing"):
+            read_scan("s")
+
+
+def test_a_real_series_may_lack_a_slice_of_its_abdomen_but_not_of_its_lungs(real_data):
+    (source,) = find_scans([real_data / "scans/validation/LIDC-IDRI-0005"])
+    groups = source.frames()
+    assert read_stack(groups[:8] + groups[9:]).hu.shape[2] == len(groups)
+    with pytest.raises(ScanError, match="slices are missing"):
+        read_stack(groups[:33] + groups[34:])  # through the tips of the lower lobes

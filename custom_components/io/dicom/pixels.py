@@ -1,15 +1,6 @@
-"""The pixels of DICOM files, as Hounsfield units.
+"""The pixels of one DICOM file, as Hounsfield units."""
 
-Run as a module, it is a separate process in which compressed files are decoded.
-"""
-
-import os
-import pickle
-import subprocess
-import sys
-import tempfile
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -17,37 +8,68 @@ import numpy as np
 
 from ...errors import ScanError, quoted
 from ...geometry import Array
-from ..scan import AIR_HU, whole_hu
-from .headers import frame_numbers, open_dicom
+from ..scan import AIR_HU, as_int16
+from .attributes import frame_numbers, open_dicom, whole_number
 
-FILES_PER_DECODER = 50  # ours: fewer do not repay the start of a process
-MAX_DECODERS = 8
-
-
-def read_pixels(paths: Sequence[Path]) -> Iterator[tuple[Path, Sequence[Array]]]:
-    """Each file with its frames of HU ``[row, column]``, in any order."""
-    compressed = []
-    for path in paths:
-        if (frames := _decoded(path, only_plain=True)) is None:
-            compressed.append(path)
-        else:
-            yield path, frames
-    if compressed:
-        yield from _decoded_apart(compressed)
+TISSUE_BELOW_HU = 2000  # ours
+_JPEG = "1.2.840.10008.1.2.4."
+# GDCM takes the coding process from the stream, and reads these, but pydicom offers it only their relatives:
+# 12-bit JPEG passes as lossless JPEG, and High-Throughput JPEG 2000 as JPEG 2000.
+_DECODED_AS = {_JPEG + "51": _JPEG + "57", **{_JPEG + ending: _JPEG + "91" for ending in ("201", "202", "203")}}
+_FRAME_MARKERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xF7}  # of JPEG and JPEG-LS
 
 
-def _decoded(path: Path, only_plain: bool) -> list[Array] | None:
+def read_planes(path: Path, only_plain: bool = False) -> list[Array] | None:
+    """HU ``[row, column]`` for each frame. With ``only_plain``, None for a compressed file."""
     try:
         dataset = open_dicom(path)
-        if only_plain and dataset.file_meta.TransferSyntaxUID.is_compressed:
-            return None
-        if dataset.SamplesPerPixel != 1:
-            raise ValueError("they are in colour")
+        if dataset.file_meta.TransferSyntaxUID.is_compressed:
+            if only_plain:
+                return None
+            _prepare_decoding(path, dataset)
         stored = dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns)
+    except ScanError:
+        raise
+    except MemoryError as error:
+        raise ScanError(f"there is not enough memory to decode {quoted(path)}") from error
     except Exception as error:  # Each decoder has errors of its own.
-        detail = error.strerror if isinstance(error, OSError) else " ".join(str(error).split())
+        detail = (error.strerror if isinstance(error, OSError) else " ".join(str(error).split())) or "it ends early"
         raise ScanError(f"the pixels of {quoted(path)} are cut short or cannot be decoded: {detail}") from error
     return [_hu(path, dataset, index, frame) for index, frame in enumerate(stored)]
+
+
+def _prepare_decoding(path: Path, dataset: Any) -> None:
+    from pydicom import encaps, pixels, uid
+
+    stated = dataset.file_meta.TransferSyntaxUID
+    syntax = uid.UID(_DECODED_AS.get(stated, stated))
+    try:
+        available = pixels.get_decoder(syntax).is_available
+    except NotImplementedError as error:
+        raise ScanError(f"{quoted(path)} is compressed as {stated.name}, which is not read") from error
+    if not available:
+        raise ScanError(f"{quoted(path)} is compressed as {stated.name}, which needs the package python-gdcm")
+    dataset.file_meta.TransferSyntaxUID = syntax
+    # A decoder believes the stream, and the limits were checked against the header.
+    count = whole_number(dataset, "NumberOfFrames") or 1
+    for stream in encaps.generate_frames(dataset.PixelData, number_of_frames=count):
+        if _coded_shape(stream) not in (None, (dataset.Rows, dataset.Columns)):
+            raise ValueError("their stream states another size than Rows and Columns do")
+
+
+def _coded_shape(stream: bytes) -> tuple[int, int] | None:
+    """The rows and columns that a stream of the JPEG family states."""
+    if stream.startswith(b"\xff\xd8"):
+        at = 2
+        while stream[at : at + 1] == b"\xff" and at + 9 <= len(stream):
+            if stream[at + 1] in _FRAME_MARKERS:
+                rows, columns = struct.unpack_from(">HH", stream, at + 5)
+                return (rows, columns) if rows else None
+            at += 1 if stream[at + 1] == 0xFF else 2 + int.from_bytes(stream[at + 2 : at + 4])
+    elif stream.startswith((b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP  ")):
+        right, bottom, left, top = struct.unpack_from(">4I", stream, stream.index(b"\xff\x4f\xff\x51") + 8)
+        return bottom - top, right - left
+    return None
 
 
 def _hu(path: Path, dataset: Any, index: int, stored: Array) -> Array:
@@ -59,44 +81,30 @@ def _hu(path: Path, dataset: Any, index: int, stored: Array) -> Array:
         raise ScanError(
             f"{quoted(path)} has no valid RescaleSlope and RescaleIntercept, so Hounsfield units are unknown"
         )
-    hu = whole_hu(stored * slope + intercept)
-    if isinstance(padding := dataset.get("PixelPaddingValue"), int):
-        # Some scanners declare a padding value that tissue also takes, so only the impossible is believed.
-        padded = stored == np.array(padding).astype(stored.dtype)
-        hu[padded & (hu > 3000)] = AIR_HU
+    hu = as_int16(stored * slope + intercept)
+    declared = _declared_padding(dataset, stored)
+    if declared is not None:
+        hu[_believed(declared & (hu > AIR_HU), hu)] = AIR_HU
     return hu
 
 
-def _decoded_apart(paths: Sequence[Path]) -> Iterator[tuple[Path, Sequence[Array]]]:
-    """A damaged stream can make a native codec abort its process, which must not be the batch's."""
-    count = min(os.cpu_count() or 1, MAX_DECODERS, max(len(paths) // FILES_PER_DECODER, 1))
-    numbered = list(enumerate(path.absolute() for path in paths))
-    with tempfile.TemporaryDirectory() as folder:
-
-        def decode(first: int) -> None:
-            request, package_parent = (folder, numbered[first::count]), Path(__file__).parents[__name__.count(".")]
-            command = [sys.executable, "-m", __name__]
-            subprocess.run(command, input=pickle.dumps(request), cwd=package_parent, capture_output=True, check=False)
-
-        with ThreadPoolExecutor(count) as waiters:
-            list(waiters.map(decode, range(count)))
-        for number, path in enumerate(paths):
-            if (message := Path(folder, f"{number}.txt")).exists():
-                raise ScanError(message.read_text(encoding="utf-8"))
-            if not (frames := Path(folder, f"{number}.npy")).exists():
-                raise ScanError(f"the compressed pixels of {quoted(path)} are damaged: they crash the decoder")
-            yield path, np.load(frames)
+def _declared_padding(dataset: Any, stored: Array) -> Array | None:
+    value = whole_number(dataset, "PixelPaddingValue")
+    if value is None:
+        return None
+    limit = whole_number(dataset, "PixelPaddingRangeLimit")
+    # Scanners state them as signed or unsigned, whichever the pixels are.
+    low, high = np.sort(np.array([value, value if limit is None else limit]).astype(stored.dtype))
+    return (stored >= low) & (stored <= high)
 
 
-def _decode_for_the_parent() -> None:
-    folder, numbered = pickle.load(sys.stdin.buffer)
-    for number, path in numbered:
-        try:
-            np.save(Path(folder, f"{number}.npy"), np.asarray(_decoded(path, only_plain=False)))
-        except ScanError as error:
-            Path(folder, f"{number}.txt").write_text(str(error), encoding="utf-8")
-            return
+def _believed(padding: Array, hu: Array) -> Array:
+    """Some scanners declare a value that tissue also takes. That is padding only round the field of view."""
+    believed = padding & (hu >= TISSUE_BELOW_HU)
+    corners = np.ix_([0, -1], [0, -1])
+    if (padding[corners] & ~believed[corners]).all():
+        from scipy import ndimage
 
-
-if __name__ == "__main__":
-    _decode_for_the_parent()
+        pieces, _ = ndimage.label(padding)
+        believed |= np.isin(pieces, pieces[corners])
+    return believed

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +10,22 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...errors import ScanError, quoted
 from ...geometry import Array
-from ..scan import require_within_limits
-from .headers import Frame
-from .pixels import read_pixels
+from ..aeration import lung_heights_mm
+from ..archives import stored_bytes
+from ..limits import require_in_proportion, require_within_limits
+from ..scan import AIR_HU, Scan, checked_scan
+from .decoding import read_pixels
+from .slices import Frame
 
 # All ours.
 SAME_POSITION_MM = 0.02
 ROUNDING_MM = 0.1  # positions that stray no further from an even stack were only rounded
 MISSING_GAP_RATIO = 1.5  # a gap this much wider than those round it has lost a slice
-STRAY_SHARE = 0.1  # frames of another orientation are reference images, up to this share of the series
+STRAY_FRACTION = 0.1  # frames of another orientation are reference images, up to this fraction of the series
+REPEATED_FRACTION = 0.1  # of the positions may have been imaged twice, as where two ranges meet,
+REPEATED_COUNT = 3  # or in a short series this many
+REPEAT_WITHIN_HU = 150  # the mean difference that noise and breathing make between two images of one place
+CLEAR_OF_LUNGS_MM = 5.0
 
 
 def frames_by_position(frames: Sequence[Frame]) -> list[list[Frame]]:
@@ -27,7 +35,7 @@ def frames_by_position(frames: Sequence[Frame]) -> list[list[Frame]]:
     stack = [
         frame for frame in frames if np.abs(frame.steps_lps_mm @ normal).max() < np.abs(frame.steps_lps_mm).max() / 2
     ]
-    if len(frames) - len(stack) > max(STRAY_SHARE * len(frames), 1):
+    if len(frames) - len(stack) > max(STRAY_FRACTION * len(frames), 1):
         raise ScanError("the series holds stacks of more than one orientation")
     for frame in stack:
         if frame.shape != usual.shape or np.abs(frame.steps_lps_mm - usual.steps_lps_mm).max() > 5e-4:
@@ -46,67 +54,113 @@ def _steps(frames: Sequence[Frame]) -> Array:
     return np.array([frame.steps_lps_mm.ravel() for frame in frames])
 
 
-def read_stack(groups: Sequence[Sequence[Frame]]) -> tuple[Array, Array]:
-    """HU ``[column, row, slice]`` and the affine to LPS mm. A tilted gantry shears the affine.
-
-    Geometry and limits are checked from the headers, before any pixel is read.
-    """
+def read_stack(groups: Sequence[Sequence[Frame]]) -> Scan:
+    """A tilted gantry shears the affine. Geometry and limits are checked from the headers, before any pixel is read."""
     if len(groups) < 2:
         raise ScanError("its images all lie at one position, which is not a volume")
-    first, positions = groups[0][0], np.array([group[0].position_lps_mm for group in groups])
-    depth, travel = (positions - positions[0]) @ first.normal, positions[-1] - positions[0]
+    first = groups[0][0]
+    positions = np.array([group[0].position_lps_mm for group in groups])
+    depth = (positions - positions[0]) @ first.normal
+    travel = positions[-1] - positions[0]
     astray = np.linalg.norm(positions - positions[0] - np.outer(depth / depth[-1], travel), axis=1)
     if astray.max() > 5 * ROUNDING_MM:
         raise ScanError(f"{quoted(groups[astray.argmax()][0].path)} is shifted sideways from the other slices")
     even = np.abs(depth - np.linspace(0, depth[-1], len(depth))).max() <= min(ROUNDING_MM, depth[-1] / len(depth) / 4)
-    count = len(groups) if even else round(depth[-1] / _finest_gap_mm(groups, np.diff(depth))) + 1
+    gaps = np.diff(depth)
+    finest, expected = (float(gaps.mean()), gaps) if even else _expected_gaps_mm(gaps)
+    count = round(depth[-1] / finest) + 1
     affine = np.eye(4)
     affine[:3] = np.column_stack([*first.steps_lps_mm, travel / (count - 1), positions[0]])
     require_within_limits((*first.shape, count), affine)
+    stored = sum(map(stored_bytes, {frame.path for group in groups for frame in group}))
+    require_in_proportion((*first.shape, count), affine, np.int16().itemsize, stored)
 
-    slices = _read_slices(groups)
-    return (slices if even else _evenly_spaced(slices, depth, count)).T, affine
+    slices, frames, repeated = _read_slices(groups)
+    scan = checked_scan((slices if even else _evenly_spaced(slices, depth, count)).T, affine, frames)
+    notes = []
+    if repeated:
+        notes.append(f"{repeated} positions have two different images; the one more like its neighbours was used")
+    holes = np.flatnonzero(gaps > MISSING_GAP_RATIO * expected)
+    if len(holes):
+        _require_clear_of_lungs(scan, [(frames[at], frames[at + 1], expected[at]) for at in holes])
+        missing = np.rint(gaps[holes] / expected[holes] - 1).sum()
+        notes.append(f"{missing:.0f} slices are missing outside the lungs, and were interpolated")
+    return replace(scan, notes=notes)
 
 
-def _read_slices(groups: Sequence[Sequence[Frame]]) -> Array:
-    """HU ``[slice, row, column]``. Each file goes straight to its place, so memory holds the volume once."""
+def _read_slices(groups: Sequence[Sequence[Frame]]) -> tuple[Array, list[Frame], int]:
+    """HU ``[slice, row, column]``, the frame used for each, and how many positions had different images.
+
+    Each file goes straight to its place, so memory holds the volume once.
+    """
     slices = np.empty((len(groups), *groups[0][0].shape[::-1]), dtype=np.int16)
     places: dict[Path, list[tuple[int, Frame]]] = defaultdict(list)
     for place, group in enumerate(groups):
         for frame in group:
             places[frame.path].append((place, frame))
-    filled: dict[int, Frame] = {}
+    used: dict[int, Frame] = {}
+    rivals: dict[int, list[tuple[Frame, Array]]] = defaultdict(list)
+    allowed = min(max(REPEATED_FRACTION * len(groups), REPEATED_COUNT), (len(groups) - 1) // 2)
     for path, planes in read_pixels(list(places)):
         for place, frame in places[path]:
-            if (first := filled.setdefault(place, frame)) is frame:
-                slices[place] = planes[frame.index]
-            elif not np.array_equal(slices[place], planes[frame.index]):
-                raise ScanError(
-                    f"{quoted(first.path)} and {quoted(path)} show different pixels at one position; "
-                    "the series holds more than one acquisition"
-                )
-    return slices
+            plane = planes[frame.index]
+            if used.setdefault(place, frame) is frame:
+                slices[place] = plane
+            elif not np.array_equal(slices[place], plane):
+                rivals[place].append((frame, plane))
+                if len(rivals) > allowed or _difference_hu(slices[place], plane) > REPEAT_WITHIN_HU:
+                    raise ScanError(
+                        f"{quoted(used[place].path)} and {quoted(path)} show different pixels at one position; "
+                        "the series holds more than one acquisition"
+                    )
+    for place, others in sorted(rivals.items()):
+        neighbours = slices[[near for near in (place - 1, place + 1) if 0 <= near < len(slices)]]
+        candidates = [(used[place], slices[place]), *others]
+        best = np.argmin([_difference_hu(neighbours, plane) for _, plane in candidates])
+        used[place], slices[place] = candidates[best]
+    return slices, [used[place] for place in range(len(groups))], len(rivals)
 
 
-def _finest_gap_mm(groups: Sequence[Sequence[Frame]], gaps: Array) -> float:
-    """The spacing of the finest stretch. A change of spacing lasts; a few wide gaps are a loss."""
+def _difference_hu(first: Array, second: Array) -> float:
+    return float(np.abs(first.clip(min=AIR_HU).astype(np.float32) - second.clip(min=AIR_HU)).mean())
+
+
+def _expected_gaps_mm(gaps: Array) -> tuple[float, Array]:
+    """The spacing of the finest stretch, and what each gap should be. A change of spacing lasts; a loss does not."""
     usual = np.median(sliding_window_view(np.pad(gaps, 3, mode="reflect"), 7), axis=1)
     usual = np.minimum(usual, gaps.min()) if len(gaps) < 7 else usual
     # Wide gaps between two finer stretches are lost slices too, however many of them there are.
     either_side = np.maximum(np.minimum.accumulate(usual), np.minimum.accumulate(usual[::-1])[::-1])
-    at = int((gaps / either_side).argmax())
-    if gaps[at] > MISSING_GAP_RATIO * either_side[at]:
-        raise ScanError(
-            f"slices are missing: {quoted(groups[at][0].path)} and {quoted(groups[at + 1][0].path)} lie "
-            f"{gaps[at]:.2f} mm apart, where others lie {either_side[at]:.2f} mm apart"
-        )
-    return float(usual.min())
+    return float(usual.min()), either_side
+
+
+def _require_clear_of_lungs(scan: Scan, holes: Sequence[tuple[Frame, Frame, float]]) -> None:
+    """A hole is the frames on either side of it, and how far apart they should be."""
+    lungs = lung_heights_mm(scan, unseen_mm=max(_distance_mm(before, after) for before, after, _ in holes))
+    for before, after, expected in holes:
+        low, high = sorted(frame.center_lps_mm[2] for frame in (before, after))
+        clear = lungs and (high <= lungs[0] - CLEAR_OF_LUNGS_MM or low >= lungs[1] + CLEAR_OF_LUNGS_MM)
+        if not clear or not before.is_axial:
+            raise ScanError(
+                f"slices are missing: {quoted(before.path)} and {quoted(after.path)} lie "
+                f"{_distance_mm(before, after):.2f} mm apart, where others lie {expected:.2f} mm apart, "
+                "and lung may lie between them"
+            )
+
+
+def _distance_mm(before: Frame, after: Frame) -> float:
+    return float((after.position_lps_mm - before.position_lps_mm) @ before.normal)
 
 
 def _evenly_spaced(slices: Array, depth: Array, count: int) -> Array:
     even = np.empty((count, *slices.shape[1:]), dtype=np.int16)
-    for place, index in enumerate(np.interp(np.linspace(0, depth[-1], count), depth, np.arange(len(depth)))):
+    wanted = np.linspace(0, depth[-1], count)
+    for place, index in enumerate(np.interp(wanted, depth, np.arange(len(depth)))):
+        nearest = round(index)
+        if abs(depth[nearest] - wanted[place]) <= SAME_POSITION_MM:
+            even[place] = slices[nearest]
+            continue
         below = min(int(index), len(slices) - 2)
-        share = index - below
-        even[place] = np.rint((1 - share) * slices[below] + share * slices[below + 1])
+        weight = index - below
+        even[place] = np.rint((1 - weight) * slices[below] + weight * slices[below + 1])
     return even

@@ -3,7 +3,8 @@
 import warnings
 from pathlib import Path
 
-from ...io.dicom.headers import open_dicom, read_header
+from ...io.dicom import open_dicom
+from ...io.dicom.headers import read_header
 from ...tables.exams import ScanIndex
 from ..marks import Reading
 from ..options import LabelOptions

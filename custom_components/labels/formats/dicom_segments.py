@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...geometry import Array
-from ...io.scan import MAX_VOXELS
+from ...io.limits import MAX_VOXELS
 from ...tables.exams import ExamKey, ScanIndex
 from ..marks import Reading
 from ..names import kind_of_name, nodule_names

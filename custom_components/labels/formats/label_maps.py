@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from ...errors import InputError
 from ...geometry import Array
-from ...io.scan import AERATED_BELOW_HU
+from ...io.hounsfield import AERATED_BELOW_HU
 from ...io.volume_files import read_volume
 from ...tables import read_text
 from ...tables.exams import ScanIndex

@@ -11,7 +11,7 @@ import numpy as np
 from ...errors import InputError
 from ...geometry import Array
 from ...io import ScanSource
-from ...io.dicom.headers import Frame
+from ...io.dicom import Frame
 from ...io.volume_files import volume_id
 from ...tables.exams import ExamKey, ScanIndex
 from ...tables.numbering import NO_IMAGES, slices_of

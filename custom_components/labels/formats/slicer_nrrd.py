@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
-from ...io.scan import MAX_VOXELS
+from ...io.limits import MAX_VOXELS
 from ...tables.exams import ScanIndex
 from ..marks import Reading
 from ..options import LabelOptions

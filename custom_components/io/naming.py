@@ -1,0 +1,74 @@
+"""Ids that tell scans apart."""
+
+import hashlib
+import logging
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
+
+from .sources import ScanSource
+
+logger = logging.getLogger(__name__)
+
+UNNAMED = "unreadable-"
+# Folders are often named after patients, so only one that is a code goes into an id.
+_CODE = re.compile(
+    r"(?i)(?:(?:case|patient|pat|subject|subj|sub|scan|study|exam|series|lung|lndb|lidc-idri|[a-z]{1,2})[-_. ]?)?"
+    r"\d{1,7}(?:[-_.]\d{1,4})*|(?:(?:case|patient|scan)[-_. ]?)?[a-z]|\d(?:\.\d+){4,}"
+)
+
+
+def unnamed(position: int) -> str:
+    """An id for an input that has none. A folder's or an archive's name would often be a patient's."""
+    return f"{UNNAMED}{position + 1}"
+
+
+def with_distinct_ids(sources: Sequence[ScanSource]) -> list[ScanSource]:
+    """Volume files of one name are named by their folders. Scans that still share an id fail."""
+    namesakes: dict[str, list[int]] = defaultdict(list)
+    for place, source in enumerate(sources):
+        if not source.dicom_files and not source.fault and not source.skipped:
+            namesakes[source.seriesuid.casefold()].append(place)  # Ids name files, whose case may be ignored.
+    renamed = list(sources)
+    neighbours = Counter(sources[place].path.parent for places in namesakes.values() for place in places)
+    for places in namesakes.values():
+        if len(places) > 1:
+            group = [sources[place] for place in places]
+            alone = all(neighbours[source.path.parent] == 1 for source in group)
+            for place, folders in zip(places, _differing_folders(group), strict=True):
+                renamed[place] = _named_by(sources[place], folders, alone)
+    counts = Counter(source.seriesuid.casefold() for source in renamed if not source.skipped)
+    clash = "another scan has the same id, so their results could not be told apart; rename one"
+    return [
+        replace(source, fault=source.fault or clash)
+        if counts[source.seriesuid.casefold()] > 1 and not source.skipped
+        else source
+        for source in renamed
+    ]
+
+
+def _differing_folders(sources: Sequence[ScanSource]) -> list[tuple[str, ...]]:
+    """Each one's folders, less those that all begin or end with."""
+    folders = [source.path.parent.parts for source in sources]
+    start = _shared_length(folders)
+    folders = [parts[start:] for parts in folders]
+    end = _shared_length([parts[::-1] for parts in folders])
+    return [parts[: len(parts) - end] for parts in folders]
+
+
+def _shared_length(paths: Sequence[tuple[str, ...]]) -> int:
+    return len(list(takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))))
+
+
+def _named_by(source: ScanSource, folders: Sequence[str], alone: bool) -> ScanSource:
+    names = [re.sub(r"(?i)\.zip$", "", name) for name in folders]
+    if not names:
+        return source
+    if all(map(_CODE.fullmatch, names)):
+        return replace(source, seriesuid="_".join(names if alone else [*names, source.seriesuid]))
+    seriesuid = f"{source.seriesuid}-{hashlib.sha256(os.fsencode('/'.join(names))).hexdigest()[:8]}"
+    logger.warning("%r has the id %r, since other scans have its file's name.", str(source.path), seriesuid)
+    return replace(source, seriesuid=seriesuid)
