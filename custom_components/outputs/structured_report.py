@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from ..io.dicom import Frame, nearest_frame, open_dicom
+from ..io.dicom import Frame, nearest_frame
+from ..io.dicom.evidence import source_image
 from ..io.files import written_whole
 from .results import Finding
 
 ALGORITHM = "monai-lung-nodules"
 _DEVICE = "6f1f3c58-5a0e-4d0b-9a44-2c7e1b0d8e21"  # names this program as the observer
 SERIES_NUMBER = 9001
-_MAY_BE_EMPTY = ("PatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID")
 _COMMENT = "Automatic findings for research, not for diagnosis. A score is not a probability of cancer."
 
 
@@ -25,7 +25,7 @@ def write_structured_report(path: Path, frames: Sequence[Frame], findings: Seque
     from pydicom.sr.codedict import codes
 
     cited = [nearest_frame(frames, finding.center_lps_mm) for finding in findings]
-    images = {frame.path: _source_image(frame.path) for frame in cited or frames[:1]}
+    images = {frame.path: source_image(frame.path) for frame in cited or frames[:1]}
     device = sr.DeviceObserverIdentifyingAttributes(highdicom.UID.from_uuid(_DEVICE), ALGORITHM)
     groups = [
         _group(number, finding, frame, images[frame.path])
@@ -60,14 +60,6 @@ def write_structured_report(path: Path, frames: Sequence[Frame], findings: Seque
     )
     with written_whole(path) as draft:
         document.save_as(draft)
-
-
-def _source_image(path: Path) -> Any:
-    """highdicom needs attributes that anonymisers often remove, and that DICOM allows to be empty."""
-    image = open_dicom(path, stop_before_pixels=True)
-    for keyword in (*_MAY_BE_EMPTY, "StudyDate", "StudyTime", "ReferringPhysicianName"):
-        image.setdefault(keyword, "")
-    return image
 
 
 def _group(number: int, finding: Finding, frame: Frame, image: Any) -> Any:

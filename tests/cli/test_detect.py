@@ -1,5 +1,7 @@
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +17,19 @@ from custom_components.geometry import Nodules, grid_affine
 from custom_components.io import Scan
 from custom_components.phantoms import write_dicom_series, write_nifti
 from custom_components.tables.annotations import read_annotations, read_detections
-from helpers import BALL, BUNDLES, FPN, HEADER, WEAK_EM, ball_scan, edit_dicom, nodules_command, read_rows, workflow
+from helpers import (
+    BALL,
+    BUNDLES,
+    FPN,
+    HEADER,
+    WEAK_EM,
+    ball_scan,
+    edit_dicom,
+    nodules_command,
+    read_rows,
+    workflow,
+    written_series,
+)
 
 PUBLISHED = ["detections.csv", "findings.csv", "scans.csv"]
 
@@ -90,6 +104,31 @@ def test_labels_in_ras_on_a_skipped_reconstruction_count_in_detect_and_in_score(
     assert nodules_command("score", "out/detections.csv", *labels, "--out", "s") == 0
     assert json.loads(Path("s/froc.json").read_text())["cpm"] == 1
     assert Path("s/froc.json").read_text() == Path("out/froc.json").read_text()
+
+
+def test_a_zipped_exam_whose_best_series_is_damaged_is_searched_and_scored_once():
+    exam = {"StudyDate": "20240115", "AccessionNumber": "A200", "StudyInstanceUID": "1.9"}
+    thin = written_series(ball_scan(BALL), "exam/thin", SeriesInstanceUID="1.9.2", **exam)
+    thin[3].write_bytes(thin[3].read_bytes()[:-20])
+    spare = written_series(ball_scan(BALL), "exam/spare", SeriesInstanceUID="1.9.3", SliceThickness=3, **exam)
+    edit_dicom([shutil.copy(spare[2], "exam/spare/again")], RescaleIntercept=-1020)
+    shutil.make_archive("in/Doe_Jane", "zip", "exam")
+    Path("in/Roe.7z").touch()
+    Path("t.csv").write_text(HEADER + "1.9.2,6,122,-274,9\n")
+    assert detect("in", "--annotations", "t.csv") == 1
+
+    searched, damaged, unopened = read_rows("out/scans.csv")
+    assert [row["status"] for row in (searched, damaged, unopened)] == ["ok", "failed", "failed"]
+    assert [searched[name] for name in ("study_date", "accession_number", "study_uid")] == list(exam.values())
+    assert "two different images" in searched["message"]
+    assert damaged["searched_instead"] == "1.9.3"
+    assert not re.search("Doe|Roe", Path("out/scans.csv").read_text())
+    assert Path("out/sr/1.9.3.dcm").exists()
+    labels = "--annotations", "t.csv", "--scans", "out/scans.csv"
+    assert nodules_command("score", "out/detections.csv", *labels, "--out", "s") == 0
+    score = json.loads(Path("s/froc.json").read_text())
+    assert (score["cpm"], score["counts"]["scans"]) == (1, 1)
+    assert score == json.loads(Path("out/froc.json").read_text())
 
 
 def test_an_interrupted_batch_goes_on_and_earlier_results_are_kept(monkeypatch):
