@@ -40,13 +40,14 @@ def _data_files(path: Path) -> list[Path]:
 
 
 @contextmanager
-def open_volume(path: Path) -> Iterator[OpenedVolume]:
+def open_volume(path: Path, thin: bool = False) -> Iterator[OpenedVolume]:
+    """A ``thin`` volume may be one voxel thick, as a cropped mask is."""
     missing = [data for data in _data_files(path) if not is_file(data)]
     if missing:
         raise ScanError(f"its data file, {missing[0].name}, is missing")
     try:
         with (open_itk if path.name.lower().endswith(ITK_SUFFIXES) else open_nifti)(path) as volume:
-            require_within_limits(volume.shape, volume.affine)
+            require_within_limits([max(side, 2) for side in volume.shape] if thin else volume.shape, volume.affine)
             yield volume
     except DAMAGE as error:
         raise ScanError("its packed data is damaged or cut short") from error
@@ -58,9 +59,9 @@ def read_grid(path: Path) -> tuple[tuple[int, ...], Array]:
         return volume.shape, volume.affine
 
 
-def read_volume(path: Path) -> tuple[Array, Array]:
+def read_volume(path: Path, thin: bool = False) -> tuple[Array, Array]:
     """The values in the file's own type and axis order, and the affine from that order to LPS mm."""
-    with open_volume(path) as volume:
+    with open_volume(path, thin) as volume:
         return np.array(volume.values(), subok=False), volume.affine
 
 

@@ -1,5 +1,7 @@
+from pathlib import Path
+
 import pytest
-from label_helpers import NODULE, assert_labels, ball, items, mask, series, volume
+from label_helpers import NODULE, OTHER, assert_labels, ball, items, mask, only, series, volume
 
 from custom_components.errors import InputError
 
@@ -133,3 +135,24 @@ def test_a_row_may_give_a_files_path():
     assert labelled(f"file,x,y,z,size\n/data/images/ct.nii.gz,{ROW}\n") == ["ct"]
     with pytest.raises(InputError, match="No id"):
         items(f"file,x,y,z,size\n/data/s02/ct.nii.gz,{ROW}\n")
+
+
+@pytest.mark.parametrize("patients", [("s0001", "s0002"), ("Doe_Jane", "Roe_John")])
+@pytest.mark.parametrize("place", ["scans/{}/mask.nii", "scans/{}/segmentations/nodules.nii", "labels/{}/ct.nii"])
+def test_a_folder_for_each_patient_with_the_same_file_name_in_each(place, patients):
+    for patient in patients:
+        volume(f"{patient}/ct")
+    mask(place.format(patients[1]), ball())
+    for labels in (place.partition("/")[0], f"id,x,y,z,size\n{patients[1]},{ROW}\n"):
+        assert [Path(item["image"]).parent.name for item in items(labels).values() if item["box"]] == [patients[1]]
+
+
+def test_monai_labels_submitted_labels_count_and_its_models_do_not():
+    volume("a")
+    volume("b")
+    mask("scans/labels/final/a.nii", ball())
+    for name in "ab":
+        mask(f"scans/labels/original/{name}.nii", ball(OTHER))
+    assert_labels(only("scans"), [NODULE])
+    with pytest.raises(InputError, match="--reviewed"):
+        items("scans/labels/original")

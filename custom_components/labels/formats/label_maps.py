@@ -22,7 +22,7 @@ WHOLE_WITHIN = 0.05  # ours: what storing whole numbers in a scaled type may add
 
 
 def read_label_map(path: Path, options: LabelOptions, index: ScanIndex) -> Reading | None:
-    values, affine = read_volume(path)
+    values, affine = read_volume(path, thin=True)
     return reading_of_layers(
         path, [values], affine, options, {(0, value): name for value, name in _names(path).items()}
     )
@@ -49,15 +49,22 @@ def reading_of_layers(
 
 def _boxes(layer: Array) -> dict[int, tuple[list[int], Array]]:
     """For each value but 0, the corner of the box that holds it, and where in that box it is."""
-    if layer.dtype.kind == "f":
-        layer = _whole(layer)
+    filled = [np.flatnonzero(layer.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+    if not len(filled[0]):
+        return {}
+    # One voxel of margin keeps some background.
+    crop = tuple(slice(max(along[0] - 1, 0), along[-1] + 2) for along in filled)
+    layer = _whole(layer[crop]) if layer.dtype.kind == "f" else layer[crop]
     values = np.unique(layer[layer != 0])
     if len(values) > MAX_PIECES:
         raise InputError(f"it is not a label mask: it has {len(values):,} different values")
     ranks = np.zeros(layer.shape, dtype=np.uint16, order="F")
     ranks[layer != 0] = np.searchsorted(values, layer[layer != 0]) + 1
     boxes = dict(zip(values.tolist(), ndimage.find_objects(ranks), strict=True))
-    return {int(value): ([side.start for side in box], layer[box] == value) for value, box in boxes.items()}
+    return {
+        int(value): ([outer.start + inner.start for outer, inner in zip(crop, box, strict=True)], layer[box] == value)
+        for value, box in boxes.items()
+    }
 
 
 def _whole(layer: Array) -> Array:

@@ -107,6 +107,8 @@ def test_one_slice_and_one_empty_voxel():
     disc = ball()[8:25, 30:51, 10:11]
     expected = [[*CENTER, np.cbrt(6 / np.pi * disc.sum() * np.linalg.det(AFFINE))]]
     assert_labels(only(segmentation(disc, ("Segment_1", 0, 1), corner=(8, 30, 10))), expected)
+    write_nifti(Scan(disc.astype(np.uint8), AFFINE @ grid_affine((8, 30, 10), 1)), Path("case1.nii"))
+    assert_labels(only("case1.nii"), expected)
     assert only(segmentation(np.zeros((1, 1, 1))))["box"] == []
 
 
