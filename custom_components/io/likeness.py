@@ -95,7 +95,7 @@ def _count(likeness: Likeness, frame: Frame, plane: Array, thickness_mm: float, 
     lung, _ = lung_in_plane(own, pixel_mm2)
     if lung.sum() * pixel_mm2 >= TRACHEA_MM2:
         likeness.lung += int(lung.sum())
-        likeness.lost_lung += int((lung & (unseen | ~inside.any(axis=0))).sum())
+        likeness.lost_lung += int((lung & (without_specks(unseen) | ~inside.any(axis=0))).sum())
 
     both = inside.all(axis=0) & ~ndimage.binary_dilation(unseen | _is_padding(own, pixels, frame.shape), iterations=2)
     difference = np.abs(ndimage.gaussian_filter((own - other) * both, BLUR_MM / (pixel_mm * step)))[both]
@@ -116,4 +116,4 @@ def _slab_indices(points_lps_mm: Array, normal: Array, thickness_mm: float, scan
 def _is_padding(hu: Array, pixels: Array, shape: tuple[int, ...]) -> Array:
     """A scanner reconstructs a circle, and fills the square's corners with air."""
     radius = np.linalg.norm((pixels + 0.5) / shape * 2 - 1, axis=-1)
-    return (radius > 0.98) & without_specks(hu <= WINDOW_HU[0])
+    return (radius > 0.98) & (hu <= WINDOW_HU[0])

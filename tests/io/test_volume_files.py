@@ -97,7 +97,7 @@ def test_nifti_refusals(values, sform, qform, cause, small_scan):
 def test_data_that_is_cut_short_is_refused(write, small_scan):
     data = files_of(path := write(small_scan, Path("ct")))[-1]
     data.write_bytes(data.read_bytes()[:-300])
-    with pytest.raises(ScanError, match=r"ct\."):
+    with pytest.raises(ScanError, match=r"ct\..*cut short"):
         read_scan(path)
 
 

@@ -82,20 +82,20 @@ def _hu(path: Path, dataset: Any, index: int, stored: Array) -> Array:
             f"{quoted(path)} has no valid RescaleSlope and RescaleIntercept, so Hounsfield units are unknown"
         )
     hu = as_int16(stored * slope + intercept)
-    declared = _declared_padding(dataset, stored)
-    if declared is not None:
-        hu[_believed(declared & (hu > AIR_HU), hu)] = AIR_HU
+    padding = _padding_range(dataset, stored.dtype)
+    if (padding * slope + intercept > AIR_HU).any():  # Darker padding becomes air with all else that is as dark.
+        hu[_believed((stored >= padding[0]) & (stored <= padding[1]), hu)] = AIR_HU
     return hu
 
 
-def _declared_padding(dataset: Any, stored: Array) -> Array | None:
+def _padding_range(dataset: Any, dtype: np.dtype) -> Array:
+    """The lowest and highest stored value that is declared as padding. Empty if none is."""
     value = whole_number(dataset, "PixelPaddingValue")
     if value is None:
-        return None
+        return np.empty(0)
     limit = whole_number(dataset, "PixelPaddingRangeLimit")
     # Scanners state them as signed or unsigned, whichever the pixels are.
-    low, high = np.sort(np.array([value, value if limit is None else limit]).astype(stored.dtype))
-    return (stored >= low) & (stored <= high)
+    return np.sort(np.array([value, value if limit is None else limit]).astype(dtype))
 
 
 def _believed(padding: Array, hu: Array) -> Array:

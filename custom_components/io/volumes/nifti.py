@@ -41,7 +41,13 @@ def open_nifti(path: Path) -> Iterator[OpenedVolume]:
     slope, intercept = header.get_slope_inter()
     with open_unpacked(image_of_pair(path) if is_pair else path) as stream:
         values = ArrayProxy(stream, (shape, dtype, offset, slope or 1.0, intercept or 0.0), mmap=False)
-        yield OpenedVolume(shape, _affine(header), dtype.itemsize, lambda: values)
+        volume = OpenedVolume(shape, _affine(header), dtype.itemsize, lambda: values)
+        try:
+            yield volume
+        except (OSError, ValueError) as error:
+            if isinstance(error, ScanError) or stream.read(1):
+                raise
+            raise ScanError("its data is cut short") from error
         if stream.tell() > offset:
             stream.read(1)  # A checksum is tested only at the end.
 
