@@ -2,14 +2,29 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from .bundle_files import DEFAULT_BUNDLE, bundle_folder
 from .errors import InputError, first_cause
-from .geometry import Nodules
+from .geometry import Array, Nodules
 from .io import Scan, read_scan
 from .io.sources import PathLike
+
+
+class CoverageWarning(UserWarning):
+    """The scan does not show two whole lungs, so a nodule may lie where nothing could be searched."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates(Nodules):
+    """A scan's candidates, with what ``scans.csv`` would say of its lungs. A selection from them keeps that."""
+
+    notes: tuple[str, ...] = ()
+
+    def __getitem__(self, chosen: Array | slice | list[int]) -> Self:
+        return replace(super().__getitem__(chosen), notes=self.notes)
 
 
 class NoduleFinder:
@@ -24,10 +39,17 @@ class NoduleFinder:
     ) -> None:
         self._detector = resolve(bundle, "detector", [overlay], weights=weights)
 
-    def __call__(self, scan: Scan | PathLike) -> Nodules:
-        """Up to 100 candidates, best first, in a scan or in what ``read_scan`` can read."""
+    def __call__(self, scan: Scan | PathLike) -> Candidates:
+        """Up to 100 candidates, best first, in a scan or in what ``read_scan`` can read.
+
+        Where the scan shows only part of the lungs, one lung or none, the result's ``notes`` and a warning say so.
+        """
         scan = scan if isinstance(scan, Scan) else read_scan(scan)
-        return self._detector.detect(scan, self._detector.find_lungs(scan))
+        lungs = self._detector.find_lungs(scan)
+        if lungs.notes:
+            warnings.warn("; ".join(lungs.notes), CoverageWarning, stacklevel=2)
+        found = self._detector.detect(scan, lungs)
+        return Candidates(found.center_lps_mm, found.diameter_mm, found.score, lungs.notes)
 
 
 def config_paths(bundle: str, overlays: Sequence[PathLike | None] = ()) -> list[Path]:

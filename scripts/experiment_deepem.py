@@ -15,7 +15,7 @@ from monai.bundle import ConfigParser
 from scoring import markdown, resampled
 from simulated_reports import MAP_LOBES, reported
 
-from custom_components.anatomy import LobeModel, Lungs
+from custom_components.anatomy import LobeModel, Locations, Lungs
 from custom_components.bundle_files import WEAK_EM_BUNDLE
 from custom_components.deepem import EStep
 from custom_components.deepem.e_step import Expectation, Explanation
@@ -67,7 +67,7 @@ class SelfTraining(EStep):
         found = self.detector.propose(scan, lungs).nodules
         confident = np.flatnonzero(found.score >= CONFIDENT_FROM)
         picks = [Explanation(labels[0], np.array([number]), np.ones(1)) for number in confident]
-        return Expectation(found, lungs.places(found.center_lps_mm), picks, has_lobes=False)
+        return Expectation(found, Locations.unknown(len(found)), picks)
 
 
 def make_lists(options: argparse.Namespace, out: Path) -> None:

@@ -56,6 +56,8 @@ class RegionDataset(PatchDataset):
 def _cells(lungs: Lungs, side_mm: float) -> tuple[Array, Array]:
     """The centre of what each cell holds of the searched region, and how much that is, lung counting double."""
     points = lps_from_indices(lungs.affine, np.argwhere(lungs.searched))
+    if not len(points):
+        return points, np.empty(0)
     corner = ((points - points.min(axis=0)) // side_mm).astype(int)
     cell = np.ravel_multi_index(tuple(corner.T), corner.max(axis=0) + 1)
     counts, sizes = np.bincount(cell), np.bincount(cell, 1 + lungs.aerated[lungs.searched])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..anatomy import LobeModel, Lungs
+from ..anatomy import LobeModel, Locations, Lungs
 from ..detection import Detector
 from ..errors import InputError
 from ..geometry import Array, Nodules, spacing_mm
@@ -30,14 +30,13 @@ class Explanation:
 @dataclass(frozen=True, eq=False)
 class Expectation:
     proposals: Nodules
-    places: Array  # each proposal's place in the lung box
+    locations: Locations  # of the proposals
     explanations: list[Explanation]
-    has_lobes: bool
 
 
 @dataclass(frozen=True)
 class EStep:
-    """Finds the proposals within ``reach_mm`` of each reported slice, and their posterior.
+    """Finds the proposals within ``reach_mm`` of each reported slice and not in the other lung, and their posterior.
 
     The detector's ``min_logit`` and ``nms_iou`` are the paper's two filters. ``inference`` is ``map``
     (Eq. 6) or ``sampling`` (Eq. 7), with ``draws`` for each label. ``as_odds`` False is the paper's Eq. 5.
@@ -69,17 +68,20 @@ class EStep:
         return self.explain(self.detector.propose(scan, lungs, in_a_slab).nodules, scan, lungs, labels)
 
     def explain(self, proposals: Nodules, scan: Scan, lungs: Lungs, labels: Sequence[WeakLabel]) -> Expectation:
-        places, explanations = lungs.places(proposals.center_lps_mm), []
+        locations = lungs.locate(proposals.center_lps_mm)
+        explanations = []
         for label in labels:
             distance = proposals.center_lps_mm[:, 2] - label.z_mm
-            near, chances, belief = np.flatnonzero(np.abs(distance) <= self.reach_mm), np.empty(0), 1.0
-            if len(near):
-                by_slice = self.slice_likelihood(distance[near], spacing_mm(scan.affine)[2])
-                by_lobe = self.lobe_model.log_likelihood(places[near], label.lobes if lungs.whole else ())
-                evidence = proposals.score[near], by_slice, by_lobe, self.as_odds
-                chances, belief = posterior(*evidence), label_belief(log_joint(*evidence), self.wrong_odds)
-            explanations.append(Explanation(label, near, chances, belief))
-        return Expectation(proposals, places, explanations, lungs.whole)
+            by_lobe = self.lobe_model.log_likelihood(locations, label.lobes)
+            near = np.flatnonzero((np.abs(distance) <= self.reach_mm) & np.isfinite(by_lobe))
+            if not len(near):
+                explanations.append(Explanation(label, near, np.empty(0)))
+                continue
+            by_slice = self.slice_likelihood(distance[near], spacing_mm(scan.affine)[2])
+            evidence = proposals.score[near], by_slice, by_lobe[near], self.as_odds
+            belief = label_belief(log_joint(*evidence), self.wrong_odds)
+            explanations.append(Explanation(label, near, posterior(*evidence), belief))
+        return Expectation(proposals, locations, explanations)
 
     def weights(self, expectation: Expectation, rng: np.random.Generator) -> Array:
         """``[label, proposal]``: how much each label's choice counts in the M-step."""

@@ -155,7 +155,7 @@ class ExpectationMaximisation:
         places, weights = np.array([pick[0] for pick in picks]), np.array([pick[2] for pick in picks])
         fit_lobes(self._e_step.lobe_model, places, [pick[1] for pick in picks], weights, self.lobe_inertia)
         logger.info(
-            "E-step (%s) on %d weak scans: %d labels, of which %d had no proposal near their slice.",
+            "E-step (%s) on %d weak scans: %d labels, of which %d had no proposal near their slice and on their side.",
             *(self._e_step.inference, count, self._counts["labels"], self._counts["labels_without_proposal"]),
         )
 
@@ -173,8 +173,9 @@ class ExpectationMaximisation:
             scan = InferredScan(number, entry, nodules, ignore, unknown)
         elif number >= self.keep_cached:
             entry.remove()
-        chosen = np.argwhere(weights * expectation.has_lobes)
-        picks = [(expectation.places[at], weak.labels[label].lobes, weights[label, at]) for label, at in chosen]
+        locations = expectation.locations
+        chosen = np.argwhere(weights * locations.has_lobe)
+        picks = [(locations.places[at], weak.labels[label].lobes, weights[label, at]) for label, at in chosen]
         counts = {"labels": len(weights), "labels_without_proposal": int((~weights.any(axis=1)).sum())}
         return _Inference(scan, picks, counts)
 

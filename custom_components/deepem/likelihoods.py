@@ -69,7 +69,7 @@ def fit_lobes(model: LobeModel, places: Array, lobes: Sequence[Sequence[str]], w
     """Maximise the lobe term of Eq. 4 over inferred nodules, in place.
 
     A penalty of ``inertia / 2`` on the squared change makes each epoch's few labels refine the model
-    without replacing it.
+    without replacing it. Each place must lie in a lung that has one of its ``lobes``.
     """
     if not len(places):
         return
@@ -78,10 +78,10 @@ def fit_lobes(model: LobeModel, places: Array, lobes: Sequence[Sequence[str]], w
 
     def cost(flat: Array) -> tuple[float, Array]:
         model.weights = flat.reshape(before.shape)
-        chances = model.log_chances(places)
-        among = np.where(allowed, chances, -np.inf)
+        logs = model.log_probabilities(places)
+        among = np.where(allowed, logs, -np.inf)
         likelihood, change = np.logaddexp.reduce(among, axis=1), model.weights - before
-        pull = (np.exp(chances) - np.exp(among - likelihood[:, None])) * weights[:, None]
+        pull = (np.exp(logs) - np.exp(among - likelihood[:, None])) * weights[:, None]
         return -weights @ likelihood + inertia / 2 * np.square(change).sum(), (
             pull.T @ features + inertia * change
         ).ravel()

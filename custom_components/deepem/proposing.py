@@ -65,7 +65,7 @@ def _one_box_each(expectation: Expectation) -> list[tuple[int, float] | str]:
     picks: list[tuple[int, float] | str] = []
     for one in expectation.explanations:
         if not len(one.candidates):
-            picks.append("no proposal lies near the slice")
+            picks.append("no proposal lies near the slice on the reported side")
         elif (best := int(one.candidates[one.chances.argmax()])) in [pick[0] for pick in picks]:
             picks.append("its likeliest box is already another label's")
         else:

@@ -20,7 +20,6 @@ from ..outputs.results import Finding, ScanResult, as_nodules
 from ..tables import read_text
 
 THICK_ABOVE_MM = 3.0  # the papers' limit; the shipped weights saw nothing thicker than 2.5 mm
-NO_LUNGS = "no lungs were recognised, so the whole volume was searched"
 
 
 def lobe_model_beside(weights: str | Path | None) -> LobeModel:
@@ -78,7 +77,7 @@ class Describe:
             indices = indices_from_lps(searched.scan.affine, as_nodules(labelled).center_lps_mm)
             if outside := int((~inside_volume(indices, searched.scan.hu.shape)).sum()):
                 notes.append(f"{outside} labelled nodules lie outside the scan; check them with `nodules prepare`")
-            notes.append("" if searched.lungs.found else NO_LUNGS)
+            notes += searched.lungs.notes
         return ScanResult(
             seriesuid=source.seriesuid,
             status="ok" if searched.scan is not None else "failed" if source.fault or not source.skipped else "skipped",
@@ -94,9 +93,10 @@ class Describe:
         )
 
     def _findings(self, searched: Searched, frames: list[Frame], nodules: Nodules, drawn: list[bool]) -> list[Finding]:
-        scan, lungs, lobes = searched.scan, searched.lungs, [""] * len(nodules)
-        if lungs is not None and lungs.whole:
-            lobes = self.lobe_model.likeliest(lungs.places(nodules.center_lps_mm))
+        scan = searched.scan
+        lobes = [""] * len(nodules)
+        if searched.lungs is not None:
+            lobes = self.lobe_model.names(searched.lungs.locate(nodules.center_lps_mm))
         return [
             Finding(
                 center,

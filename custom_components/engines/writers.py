@@ -101,13 +101,13 @@ class WriteResults:
         if result.status != "ok":
             return result
         shown = result.shown(threshold := self.describe.display_threshold)
-        lobes = [f"likely {one.estimated_lobe} (estimate)" for one in shown if one.estimated_lobe]
+        lobes = [one.site for one in shown]
         write_markups(place / "markups", result.seriesuid, as_nodules(shown), "score", lobes)
         if frames and self.dicom_sr:
             try:
                 with warnings.catch_warnings(action="ignore"):  # highdicom's warnings quote the patient's name.
                     write_structured_report(
-                        place / "sr" / f"{file_name(result.seriesuid)}.dcm", frames, shown, threshold
+                        place / "sr" / f"{file_name(result.seriesuid)}.dcm", frames, shown, threshold, result.message
                     )
             except (AttributeError, ImportError, KeyError, TypeError, ValueError) as error:
                 logger.debug("No SR", exc_info=True)

@@ -29,7 +29,9 @@ def write_markups(folder: Path, seriesuid: str, nodules: Nodules, score_name: st
             "controlPoints": [
                 {
                     "label": f"{place + 1}",
-                    "description": ", ".join([f"model-labelled, {score_name} {score:.3f}", *notes[place : place + 1]]),
+                    "description": ", ".join(
+                        filter(None, [f"model-labelled, {score_name} {score:.3f}", *notes[place : place + 1]])
+                    ),
                     "position": center,
                     "positionStatus": "defined",
                 }

@@ -1,5 +1,6 @@
 "use strict";
 const PAGE_ROWS = 100;
+const SIDES = { R: "right lung", L: "left lung" };
 const byId = (id) => document.getElementById(id);
 const blocks = (kind) => [...document.querySelectorAll(`script.${kind}`)];
 const settings = JSON.parse(blocks("settings")[0].textContent);
@@ -54,7 +55,7 @@ const views = {
       ...idColumns,
       ["Score", (row) => scoreOf(row.finding), fixed(3)],
       ["Diameter (mm)", (row) => row.finding.diameter_mm, fixed(1)],
-      ["Likely lobe", (row) => row.finding.estimated_lobe],
+      ["Likely lobe", (row) => row.finding.estimated_lobe, (lobe) => SIDES[lobe] ?? lobe],
       ["Series", (row) => row.scan.series_number],
       ["Image", (row) => row.finding.image_number],
       ...withTruth(["Truth", (row) => row.finding.verdict]),
@@ -106,7 +107,7 @@ function table(view) {
 
 function card(scan, entry, picture) {
   const cited = [
-    entry.estimated_lobe && `likely ${entry.estimated_lobe} (estimate)`,
+    SIDES[entry.estimated_lobe] ?? (entry.estimated_lobe && `likely ${entry.estimated_lobe} (estimate)`),
     entry.image_number !== null && `${scan.series_number === null ? "" : `series ${scan.series_number}, `}image ${entry.image_number}`,
     `LPS ${entry.center_lps_mm.map(fixed(1)).join(", ")} mm`,
   ];

@@ -29,11 +29,16 @@ class Finding:
     center_lps_mm: list[float]
     diameter_mm: float
     score: float
-    estimated_lobe: str = ""  # empty where the scan does not show whole lungs
+    estimated_lobe: str = ""  # "RUL", "RUL or RML", the side alone as "R" or "L", or empty
     image_number: int | None = None  # DICOM only
     verdict: str = ""  # with truth: hit, repeat hit, excluded, false positive, unlabelled or missed
     nodules_hit: list[int] = field(default_factory=list)  # with truth: which labelled nodules it lies in
     picture: str = ""  # base64 WebP
+
+    @property
+    def site(self) -> str:
+        """The estimated lobe in words."""
+        return {"": "", "R": "right lung", "L": "left lung"}.get(self.estimated_lobe, f"likely {self.estimated_lobe}")
 
 
 @dataclass(frozen=True)
@@ -105,5 +110,5 @@ def describe_result(result: ScanResult, threshold: float) -> str:
             f"{at:8.1f}" for at in one.center_lps_mm
         )
         line += f"  image {one.image_number}" * (one.image_number is not None)
-        lines.append(line + f"  likely {one.estimated_lobe}" * bool(one.estimated_lobe))
+        lines.append(f"{line}  {one.site}".rstrip())
     return "\n".join(lines)

@@ -18,8 +18,13 @@ SERIES_NUMBER = 9001
 _COMMENT = "Automatic findings for research, not for diagnosis. A score is not a probability of cancer."
 
 
-def write_structured_report(path: Path, frames: Sequence[Frame], findings: Sequence[Finding], threshold: float) -> None:
-    """``frames`` are the series' images in order of position, and ``findings`` those from ``threshold`` up."""
+def write_structured_report(
+    path: Path, frames: Sequence[Frame], findings: Sequence[Finding], threshold: float, note: str = ""
+) -> None:
+    """``frames`` are the series' images in order of position, and ``findings`` those from ``threshold`` up.
+
+    ``note`` is what a reader must know of the scan, such as that it shows only part of the lungs.
+    """
     import highdicom
     from highdicom import sr
     from pydicom.sr.codedict import codes
@@ -42,6 +47,8 @@ def write_structured_report(path: Path, frames: Sequence[Frame], findings: Seque
     if not groups:
         del content[next(at for at, item in enumerate(content) if item.name == codes.DCM.ImagingMeasurements)]
     comment = f"{len(groups)} findings score {threshold} or more. {_COMMENT}"
+    if note:
+        comment += f" Note: {note}."
     remarks = sr.ContainerContentItem(
         sr.CodedConcept("C0034375", "UMLS", "Qualitative Evaluations"), relationship_type="CONTAINS"
     )
@@ -77,12 +84,13 @@ def _group(number: int, finding: Finding, frame: Frame, image: Any) -> Any:
         source = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID, in_file)
         region = sr.ImageRegion("POINT", pixel[None], source)
     seen_on = [sr.SourceImageForMeasurement(image.SOPClassUID, image.SOPInstanceUID, in_file)]
+    side = {"R": codes.SCT.Right, "L": codes.SCT.Left}.get(finding.estimated_lobe[:1])
     percent = sr.CodedConcept("%", "UCUM", "percent")
     return sr.PlanarROIMeasurementsAndQualitativeEvaluations(
         sr.TrackingIdentifier(highdicom.UID(), f"Finding {number}"),
         referenced_region=region,
         finding_type=sr.CodedConcept("27925004", "SCT", "Nodule"),
-        finding_sites=[sr.FindingSite(sr.CodedConcept("39607008", "SCT", "Lung"))],
+        finding_sites=[sr.FindingSite(sr.CodedConcept("39607008", "SCT", "Lung"), laterality=side)],
         algorithm_id=sr.AlgorithmIdentification(ALGORITHM, __version__),
         measurements=[
             sr.Measurement(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..anatomy import FindLungs, Lungs
+from ..anatomy.sides import Sides
 from ..errors import InputError
 from ..geometry import Array, Nodules, grid_affine, indices_from_lps, spacing_mm
 from ..geometry.frames import inside_volume
@@ -18,7 +19,7 @@ from ..io.files import as_path, written_whole
 from ..io.locating import Locator
 from ..tables.datalists import item_nodules
 
-FORMAT = 1  # part of every key: raise it when reading or lung finding gives other results
+FORMAT = 2  # part of every key: raise it when reading or lung finding gives other results
 
 
 @dataclass(frozen=True)
@@ -42,21 +43,27 @@ class CachedScan:
         with written_whole(self.stem.with_suffix(".npy")) as draft:
             np.save(draft, np.asfortranarray(scan.hu))
         with written_whole(self.stem.with_suffix(".npz")) as draft:
-            np.savez(
-                draft,
-                affine=scan.affine,
-                masks=np.packbits([lungs.aerated, lungs.searched], axis=-1),
-                depth=lungs.aerated.shape[-1],
-                lung_affine=lungs.affine,
-                box=() if lungs.box is None else lungs.box,
-            )
+            np.savez(draft, affine=scan.affine, **_packed(lungs))
+
+
+def _packed(lungs: Lungs) -> dict[str, Any]:
+    masks = [lungs.aerated, lungs.searched]
+    arrays = {"depth": lungs.aerated.shape[-1], "lung_affine": lungs.affine, "notes": np.array(lungs.notes, dtype=str)}
+    if lungs.box is not None:
+        arrays["box"] = lungs.box
+    if lungs.sides is not None:
+        masks.extend(lungs.sides.masks)
+        arrays |= {"frame": lungs.sides.frame, "bounds_mm": lungs.sides.bounds_mm}
+    return {"masks": np.packbits(masks, axis=-1), **arrays}
 
 
 @lru_cache(32)  # An entry's name tells its content, so this is never stale.
 def _read_geometry(path: Path) -> tuple[Array, Lungs]:
     with np.load(path) as kept:
-        aerated, searched = np.unpackbits(kept["masks"], axis=-1, count=int(kept["depth"])).view(bool)
-        return kept["affine"], Lungs(aerated, searched, kept["lung_affine"], kept["box"] if kept["box"].size else None)
+        masks = np.unpackbits(kept["masks"], axis=-1, count=int(kept["depth"])).view(bool)
+        grid = kept["lung_affine"]
+        sides = Sides(masks[2:], grid, kept["frame"], kept["bounds_mm"]) if "frame" in kept else None
+        return kept["affine"], Lungs(masks[0], masks[1], grid, kept.get("box"), sides, tuple(kept["notes"].tolist()))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..anatomy.lungs import GAS_BELOW_HU
+from ..anatomy.survey import GAS_BELOW_HU
 from ..geometry import Array
 from ..geometry.frames import inside_volume, values_at
 

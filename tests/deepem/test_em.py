@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from chest_edits import RIGHT, Chest
 from ignite.engine import Events
 
 from custom_components.anatomy import LobeModel
@@ -50,6 +51,15 @@ def test_a_label_that_fits_no_proposal_well_counts_for_little(e_step, phantom, l
     wary = replace(e_step, wrong_odds=1.0)
     weights = wary.weights(wary.explain(proposals, phantom.scan, lungs, labels), np.random.default_rng(0))
     np.testing.assert_allclose(weights, [[0.99, 0], [0, 0.05]])
+
+
+def test_a_label_never_takes_a_proposal_in_the_other_lung(e_step, phantom):
+    proposals = Nodules.of([(-70, 0, 10), (70, 0, 10), (70, 30, -30)], 6.0, [0.01, 0.999999, 0.9])
+    labels = [WeakLabel(("RUL",), 10), WeakLabel(("RLL",), -30)]
+    chest = Chest.of(phantom.scan)
+    for scan in (chest.scan, chest.cropped(z=(-9, 0.65)).scan, chest.after_pneumonectomy(RIGHT).scan):
+        expectation = e_step.explain(proposals, scan, e_step.detector.find_lungs(scan), labels)
+        assert [one.candidates.tolist() for one in expectation.explanations] == [[0], []]
 
 
 def test_labels_that_pick_one_proposal_merge():

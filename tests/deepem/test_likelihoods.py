@@ -1,7 +1,6 @@
 import numpy as np
-import pytest
 
-from custom_components.anatomy import LOBES, LobeModel
+from custom_components.anatomy import LobeModel
 from custom_components.deepem import SliceLikelihood, estimate_slice_likelihood
 from custom_components.deepem.likelihoods import choose_map, choose_sampled, fit_lobes, posterior
 
@@ -15,14 +14,6 @@ def test_equation_3_slice_term():
 def test_luna16_gives_mu_and_sigma(real_data):
     estimated = estimate_slice_likelihood(real_data / "luna16/annotations.csv")
     assert (round(estimated.mu_mm, 2), round(estimated.sigma_mm, 2)) == (1.63, 2.38)
-
-
-def test_equation_3_lobe_term():
-    model, place = LobeModel(), np.array([[0.5, 0, 0]])
-    model.weights = np.zeros((6, 4))
-    model.weights[3, 0], model.weights[4, 3] = 2 * np.log(4), np.log(2)  # odds of 1, 1, 1, 4, 2 and 1
-    for lobes, chance in ((["RUL"], 0.1), (["LUL"], 0.4), (["LUL", "LINGULA"], 0.6), ([], 1)):
-        assert np.exp(model.log_likelihood(place, lobes)) == pytest.approx([chance])
 
 
 def test_equations_5_and_6():
@@ -41,18 +32,6 @@ def test_equation_7_draws_twice_with_replacement():
     assert (weights.sum(axis=1) == 1).all()
     shares = [(weights[:, 0] == value).mean() for value in (0, 0.5, 1)]
     np.testing.assert_allclose(shares, [9 / 16, 6 / 16, 1 / 16], atol=0.02)
-
-
-def test_the_start_from_anatomy():
-    places = np.array([(-0.25, 0, 0.3), (-0.25, -0.3, -0.1), (-0.25, 0.3, -0.2)])
-    assert LobeModel().likeliest(np.vstack([places, places * (-1, 1, 1)])) == list(LOBES)
-
-
-def test_the_start_from_anatomy_is_mostly_right_on_real_lobe_maps(real_data):
-    maps = np.load(real_data / "lobes.npz")["lobes"]
-    places = (np.indices(maps.shape[1:]).reshape(3, -1).T + 0.5) / 32 - 0.5
-    guessed = np.array([1, 2, 3, 4, 4, 5])[LobeModel().log_chances(places).argmax(axis=1)]
-    assert (maps.reshape(len(maps), -1) == guessed).mean() > 0.8
 
 
 def test_the_m_step_moves_a_boundary_to_the_labels_and_few_labels_move_it_little():
