@@ -189,7 +189,8 @@ def test_proposed_boxes_are_annotations_and_markups_that_prepare_reads():
     assert [float(row["posterior"]) > 0.9 for row in read_rows("proposed/proposals.csv")] == [True, True]
     assert [row["reported_z_mm"] for row in read_rows("proposed/unmatched.csv")] == ["500.0", "-180.0"]
     for labels in ("proposed/proposals.csv", "proposed/markups"):
-        assert nodules_command("prepare", "weak1.nii", "--annotations", labels, "--partial", "--out", "list.json") == 0
+        options = ["--annotations", labels, "--partial", "--reviewed", "--out", "list.json"]
+        assert nodules_command("prepare", "weak1.nii", *options) == 0
         np.testing.assert_allclose(read_datalist("list.json").training[0]["box"], [[6, 122, -180, 9, 9, 9]], atol=1.5)
 
 
