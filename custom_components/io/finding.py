@@ -111,8 +111,7 @@ class _Inventory:
         sources = _with_damage(sources, damaged)
         for path, cause in self.unopened.items():
             if self._is_unclaimed(path):
-                name = path.name if path.is_file() and not is_zip(path) else unnamed(len(sources))
-                sources.append(ScanSource(name, path, fault=cause, unopened=True))
+                sources.append(ScanSource(unnamed(len(sources)), path, fault=cause, unopened=True))
         for path, kind, message in grouped(item for item in self.leftovers.items() if self._is_unclaimed(item[0])):
             source = ScanSource(unnamed(len(sources)), path, unopened=True)
             sources.append(replace(source, fault=message) if kind.is_loss else replace(source, skipped=message))

@@ -25,16 +25,22 @@ class Leftover:
     least: int = 1
 
 
-_PACKED = r"(?:\.(?:gz|bz2|xz|zst))"
+_PACKED = r"(?:\.(?:gz|bz2|xz|zstd?|lz4|lzma|z))"
 _KINDS = (
     Leftover(
-        rf"\.(?:tar{_PACKED}?|tgz|tbz2?|txz|7z|rar|iso|cab|mrb|zipx?|z\d\d|(?:7z|zip)\.\d{{3}})",
+        rf"\.(?:tar{_PACKED}?|tgz|tbz2?|txz|7z|rar|iso|dmg|cab|mrb|gpg|pgp|zipx?|z\d\d|(?:7z|zip)\.\d{{3}})",
         "only zip files are opened, and none within another; unpack it, or move it out of the input",
         is_loss=True,
     ),
     Leftover(
         rf"\.(?:dcm|ima|nii|mha|mhd|nrrd){_PACKED}",
         "it is compressed in a way that is not read; unpack it, or move it out of the input",
+        is_loss=True,
+    ),
+    Leftover(
+        rf"\.(?:dcm|ima|nii|mha|mhd|nrrd|zip){_PACKED}?\.(?:part|crdownload|filepart|\d)|"
+        rf"\.(?:nii|tar)[-_ ]*(?:\(\d+\)|copy(?: \d+)?|\d+){_PACKED}",
+        "it is named as a second copy or an unfinished download is; rename it, or move it out of the input",
         is_loss=True,
     ),
     Leftover(

@@ -14,9 +14,10 @@ from .sources import ScanSource
 logger = logging.getLogger(__name__)
 
 UNNAMED = "unreadable-"
-# Folders are often named after patients, so only one that is a code goes into an id.
+# Folders are often named after patients, so only one that is a code goes into an id. Two letters may be a
+# surname, or initials.
 _CODE = re.compile(
-    r"(?i)(?:(?:case|patient|pat|subject|subj|sub|scan|study|exam|series|lung|lndb|lidc-idri|[a-z]{1,2})[-_. ]?)?"
+    r"(?i)(?:(?:case|patient|pat|subject|subj|sub|scan|study|exam|series|lung|lndb|lidc-idri|ct|id|pt|[a-z])[-_. ]?)?"
     r"\d{1,7}(?:[-_.]\d{1,4})*|(?:(?:case|patient|scan)[-_. ]?)?[a-z]|\d(?:\.\d+){4,}"
 )
 

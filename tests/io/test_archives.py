@@ -7,7 +7,7 @@ from pathlib import Path
 import pydicom
 import pytest
 
-from custom_components.anatomy.lungs import FindLungs
+from custom_components.anatomy.finder import FindLungs
 from custom_components.io import ScanError, find_scans, read_scan
 from custom_components.phantoms import write_dicom_series, write_nifti
 from custom_components.tables.datalists import item_nodules, read_datalist

@@ -20,6 +20,7 @@ def statuses(*inputs):
     [
         *(([f"Doe.{ending}"], ["failed"]) for ending in ("tar", "TGZ", "7z", "rar", "iso", "7z.001", "zip", "mrb")),
         *(([f"Doe.{ending}"], ["failed"]) for ending in ("tar.xz", "nii.bz2", "raw", "img", "mgz", "mnc")),
+        *(([f"Doe.{ending}"], ["failed"]) for ending in ("nii.gz.part", "tar.lz4", "zip.gpg", "dmg")),
         (["Doe1.7z", "Doe2.rar", "deep/Doe.7z"], ["failed", "failed"]),
         (["Doe.npy", "Doe.h5"], ["skipped"]),
         ([f"Doe{number}.png" for number in range(30)], ["skipped"]),
@@ -34,6 +35,12 @@ def test_whatever_could_be_a_scan_is_accounted_for(names, rows, small_scan):
     assert statuses("in") == ["ok", *rows]
     assert not any("doe" in (scan.seriesuid + scan.fault + scan.skipped).lower() for scan in find_scans(["in"]))
     assert_same_anatomy(read_scan("in"), small_scan)
+
+
+def test_a_browsers_second_copy_is_accounted_for(small_scan):
+    write_nifti(small_scan, Path("in/a.nii.gz"))
+    shutil.copy("in/a.nii.gz", "in/a.nii (1).gz")
+    assert statuses("in") == ["ok", "failed"]
 
 
 def test_archives_within_a_zip_file_and_a_gzipped_tar_fail(small_scan):
@@ -109,6 +116,18 @@ def test_a_folder_that_may_bear_a_name_gives_a_lasting_id_without_it(small_scan,
     assert not any("oe" in name for name in ids)
     assert f"Doe_Jane/ct.nii' has the id {ids[0]!r}" in caplog.text
     assert [scan.seriesuid for scan in find_scans(["in/Poe", "in/Doe_Jane"])] == [ids[1], ids[0]]
+
+
+@pytest.mark.parametrize("names", [("Li_001", "Wu_002"), ("JS1965", "AB1972")])
+def test_a_short_surname_or_initials_are_no_code(names, small_scan):
+    for name in names:
+        write_nifti(small_scan, Path("in", name, "ct.nii"))
+    assert [scan.seriesuid[:3] for scan in find_scans(["in"])] == ["ct-", "ct-"]
+
+
+def test_an_input_file_that_is_no_scan_does_not_give_its_name():
+    Path("Doe Jane.pdf").write_text("a report")
+    assert [scan.seriesuid for scan in find_scans(["Doe Jane.pdf"])] == ["unreadable-1"]
 
 
 def test_two_files_with_one_id_in_one_folder_fail_and_one_file_counts_once(small_scan):
