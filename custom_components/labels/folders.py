@@ -9,12 +9,14 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..io import ScanSource
+from ..io.volume_files import volume_id
 from ..io.walking import files_in
 from ..tables.exams import ExamKey, ScanIndex
-from ..tables.file_names import FileLinker
+from ..tables.file_names import FileLinker, title_of
 from ..tables.ids import is_uid
 from .formats import read_label_file, stem_of
 from .marks import Reading
+from .names import is_selected, kind_of_name, nodule_names
 from .options import LabelOptions
 
 logger = logging.getLogger(__name__)
@@ -35,9 +37,16 @@ def read_label_files(
         paths = [path for path in paths if path not in proposed]
     index, readings = ScanIndex(scans), dict[Path, Reading]()
     of_scans = {file.absolute() for scan in scans if not scan.skipped for file in scan.files()}
+    titles = {path: title_of(stem_of(path), index) for path in paths if _is_plain_mask(path, of_scans)}
+    left_out = _other_structures(set(titles.values()), options.select, root)
+    organs = {path for path, title in titles.items() if title in left_out}
+    paths = [path for path in paths if path not in organs]
+    by_title = _selecting(titles.values(), options.select)
+    of_values = replace(options, select=[name for name in options.select if name not in by_title])
     for path in paths:
-        if reading := _read(path, options, index):
-            readings[path] = replace(reading, by_model=reading.by_model or _is_model_output(path))
+        if reading := _read(path, of_values if path in titles else options, index):
+            names = (*reading.names, *filter(None, [titles.get(path)]))
+            readings[path] = replace(reading, by_model=reading.by_model or _is_model_output(path), names=names)
     if not readings:
         raise InputError(
             f"{root} is not a table (CSV, xlsx), and holds no masks (NIfTI, NRRD, MetaImage), Slicer markups, "
@@ -49,12 +58,32 @@ def read_label_files(
         logger.warning("Files among the labels that hold none in a format that is read: %s", listed)
 
     _warn_of_unsaved_boxes(readings)
-    not_scans = {path.resolve() for path in (*readings, *proposed)}
+    not_scans = {path.resolve() for path in (*readings, *proposed, *organs)}
     scans = [scan for scan in scans if scan.dicom_files or scan.path.resolve() not in not_scans]
     linker, index = FileLinker(root, scans), ScanIndex(scans)
     searched = [scan for scan in scans if not scan.skipped]
     linked = {path: replace(one, key=_key(path, one, linker, index, searched)) for path, one in readings.items()}
     return _without_copies(linked), scans
+
+
+def _is_plain_mask(path: Path, of_scans: Collection[Path]) -> bool:
+    """Whether only its file's name can say what it shows."""
+    return bool(volume_id(path)) and not path.name.lower().endswith(".seg.nrrd") and path.absolute() not in of_scans
+
+
+def _selecting(titles: Collection[str], select: Sequence[str]) -> list[str]:
+    """Those of the selected names that choose files. A number chooses a value within a mask."""
+    worded = list(filter(None, titles))
+    return [name for name in select if not name.isdigit() and any(is_selected(title, [name]) for title in worded)]
+
+
+def _other_structures(titles: set[str], select: Sequence[str], root: Path) -> set[str]:
+    """Where each structure has a file of its own, the files' names are read as segments' names are."""
+    by_title = _selecting(titles, select)
+    kinds = set(map(kind_of_name, titles))
+    if not by_title and not ("other" in kinds and len(kinds) > 1):
+        return set()
+    return titles - nodule_names(dict.fromkeys(titles, "unknown"), by_title, root.name)
 
 
 def _read(path: Path, options: LabelOptions, index: ScanIndex) -> Reading | None:

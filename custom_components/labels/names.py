@@ -10,7 +10,13 @@ from ..errors import InputError
 logger = logging.getLogger(__name__)
 
 # Each is matched against a name's words, in lower case and with digits set apart.
-_DENIED = re.compile(r"\b(?:non?|not(?: an?)?|pseudo|excluded?) ?(?:nodul|lesion|tumo)|false pos|\bfp\b|\bgtv ?l?n")
+_DENIED = re.compile(
+    r"\b(?:non?|not(?: an?)?|pseudo|excluded?) ?(?:nodul|lesion|tumo)|nodule free|false pos|\bfp\b|\bgtv ?l?n"
+)
+_OUTSIDE_THE_LUNG = re.compile(
+    r"^(?:(?:left|right|[lr]) )?(?:liver|hepatic|kidney|renal|spleen|splenic|thyroid|adrenal|breast|bone|rib|brain)\b"
+    r"|\bplaques?$"
+)
 _ROUND_A_LESION = re.compile(
     r"\b(?:[pci]tv[a-z]?|ring|minus)\b|\blungs? (?:\w+ )?gtv"
 )  # a plan's margins and remainders
@@ -42,6 +48,8 @@ def kind_of_name(name: str) -> str:
         return "other"
     if _NODE.search(words):  # One within the lung is often counted as a nodule.
         return "unknown" if re.search("nodul|intrapulm|fissur", words) else "other"
+    if _OUTSIDE_THE_LUNG.search(words):  # A metastasis in the lung may be named after its primary.
+        return "unknown" if re.search(r"metasta|\bmets?\b|lung|pulmon", words) else "other"
     if _LESION.search(words):
         return "nodule"
     if _OTHER.search(words):

@@ -17,6 +17,12 @@ logger = logging.getLogger(__name__)
 
 TITLE_ROWS = 50  # how far down the header may stand
 
+# What a header may add in brackets without changing its meaning: a date's format, a DICOM tag, or how to say yes.
+_REMARK = re.compile(
+    r"(?i)[(\[] *(?:[dmy]+(?:[-/. ][dmy]+){2}|yyyymmdd|[\da-f]{4}[,;] ?[\da-f]{4}|y(?:es)? ?/ ?no?|0/1|1/0|"
+    r"(?:0 ?= ?no\W*)?1 ?= ?yes(?:\W*0 ?= ?no)?) *[)\]]"
+)
+
 # For each column, other names that stand for it, best first: patterns for a name's letters and digits in lower case.
 Aliases = Mapping[str, Sequence[str]]
 # A column, or a tuple of columns of which any one will do.
@@ -92,9 +98,13 @@ def column_choices(pairs: Sequence[str], known: Sequence[str]) -> dict[str, str]
     return choices
 
 
+def _spelling(name: str) -> str:
+    return plain(_REMARK.sub("", name[:100])) or plain(name[:100])
+
+
 def _meanings(names: Sequence[str], aliases: Aliases, chosen: Mapping[str, str]) -> list[str]:
-    spelt = [plain(name[:100]) for name in names]
-    meanings = {plain(name): plain(column) for column, name in chosen.items() if plain(name)}
+    spelt = list(map(_spelling, names))
+    meanings = {_spelling(name): plain(column) for column, name in chosen.items() if plain(name)}
     for column, others in aliases.items():
         if column not in chosen:
             free = [name for name in spelt if name and name not in meanings]

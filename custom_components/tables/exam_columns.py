@@ -1,6 +1,5 @@
 """The columns by which a table's rows name their exams."""
 
-import logging
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,32 +7,32 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import InputError
+from ..io.dicom import SeriesFacts
 from .exams import ExamKey, ScanIndex
-from .ids import is_uid, loose
+from .ids import is_uid, loose, shape_of
 from .table import Table
-from .values import MISSING, plain
-
-logger = logging.getLogger(__name__)
+from .values import EVIDENT_DATE, MISSING, evident_days, plain
 
 NUMBER = "(?:number|num|nbr|no|nr)"
 _EXAM = "(?:study|exam|examination|scan|ct|acquisition|series|imaging|procedure|service|screening)"
 EXAM_ALIASES = {
     "seriesuid": (
-        "(?:ct|dicom)?series(?:instance)?u?uid",
+        "(?:ct|dicom)?series(?:instance|i)?u?uid",
         "(?:series|scan)id",
         "scan(?:name)?",
         "(?:ct|image|scan|volume)?(?:nifti)?(?:file(?:name|path)?|path)",
         "caseid",
         "case",
     ),
-    "study_uid": ("study(?:instance)?uid",),
+    "study_uid": ("(?:ct|dicom)?(?:study|exam)(?:instance|i)?uid",),
     "accession_number": (f"acc(?:ession)?(?:{NUMBER}|id)?",),
     "patient_id": (f"(?:patient|pat|pt|subject|participant)(?:id|{NUMBER})", "patient|subject|mrn|pid"),
-    "study_date": (f"{_EXAM}(?:date(?:time)?|dt)|dateof(?:the)?{_EXAM}", "date(?:time)?|datum"),
+    "study_date": (f"{_EXAM}(?:date(?:time)?|dt(?:tm)?|datum)|date(?:of(?:the)?)?{_EXAM}", "date(?:time)?|datum"),
     "series_number": (f"(?:ct|dicom)?(?:series|serie|ser|se){NUMBER}?", "seriesid", "seriesnummer"),
     "id": (),
 }
 IDENTIFYING = ("seriesuid", "study_uid", "accession_number", "patient_id", "id")
+_OF_NO_EXAM = re.compile("birth|dob|geb|sop|frameof|annotat|tracking|nodule|lesion")
 
 
 def exam_keys(table: Table, index: ScanIndex, chosen: Mapping[str, str]) -> list[ExamKey]:
@@ -61,6 +60,7 @@ def exam_keys(table: Table, index: ScanIndex, chosen: Mapping[str, str]) -> list
             raise InputError(f"{table.place(row)}: {table.name(column)} must be an id, not ''")
         keys.append(_with_meanings_settled(key, index))
     _refuse_gaps(table, keys)
+    _refuse_other_exams(table, keys, index, chosen)
     return keys
 
 
@@ -87,22 +87,44 @@ def _refuse_gaps(table: Table, keys: list[ExamKey]) -> None:
 
 
 def _account_for_other_columns(table: Table, chosen: Mapping[str, str]) -> None:
-    known = set(map(plain, EXAM_ALIASES))
-    for name, meaning in zip(table.names, table.header, strict=True):
-        if meaning in known or not table.rows:
-            continue
+    for name, cells in table.other_columns(EXAM_ALIASES):
+        meaning = table.header[table.names.index(name)]
         for column, pattern in (("series_number", "serie"), ("accession_number", "accession")):
-            cells = [cells[table.names.index(name)] for _, cells in table.rows if len(cells) > table.names.index(name)]
             ids = any(cells) and all(re.fullmatch(r"[A-Za-z#]{0,6} ?[\d.-]+|", cell) for cell in cells)
             described = re.search("date|time|desc|count|thick", meaning)
             if pattern in meaning and ids and not described and not table.has(column) and column not in chosen:
-                raise InputError(
-                    f"{table.path} has a column {name!r}, which may say which scan a row is of. "
-                    f"Pass --column '{column}={name}' if it does, or --column {column}= if not"
-                )
-        undated = not table.has("study_date") and "study_date" not in chosen
-        if undated and re.search(r"(?i)(?<![a-z])date|(?-i:[a-z]Date)", name) and "birth" not in meaning:
-            logger.warning("If %r is the date of the exam, pass --column 'study_date=%s'.", name, name)
+                raise _unread(table, name, column)
+
+
+def _refuse_other_exams(table: Table, keys: list[ExamKey], index: ScanIndex, chosen: Mapping[str, str]) -> None:
+    """A row that names only a patient would land on the exam at hand, though a column of any name says otherwise."""
+    others = [(name, cells) for name, cells in table.other_columns(EXAM_ALIASES) if not _OF_NO_EXAM.search(plain(name))]
+    for row, key in enumerate(keys):
+        bare = not (key.study_dates or key.accession_number or key.study_uid)
+        found = index.candidates(key) if bare and index.knows("patient", key.name or key.patient) else []
+        for name, cells in others if len(found) == 1 else []:
+            column = _contradicted(cells[row], found[0].facts)
+            if column and column not in chosen and not table.has(column):
+                raise _unread(table, name, column)
+
+
+def _contradicted(cell: str, facts: SeriesFacts) -> str:
+    """The column whose value the cell looks like, if the scan states another."""
+    if is_uid(cell):
+        return "study_uid" if facts.study_uid and cell not in (facts.uid, facts.study_uid) else ""
+    day = EVIDENT_DATE.match(cell)
+    if day and facts.study_date and not re.search(r"[^\W\d]{3}", cell[day.end() :]):
+        days = evident_days(day[0])
+        return "study_date" if days and facts.study_date not in days else ""
+    alike = len(cell) > (5 if cell.isdigit() else 3) and shape_of(cell) == shape_of(facts.accession_number)
+    return "accession_number" if alike and loose(cell) != loose(facts.accession_number) else ""
+
+
+def _unread(table: Table, name: str, column: str) -> InputError:
+    return InputError(
+        f"{table.path} has a column {name!r}, which may say which scan a row is of. "
+        f"Pass --column '{column}={name}' if it does, or --column {column}= if not"
+    )
 
 
 def _counts_rows(table: Table) -> bool:

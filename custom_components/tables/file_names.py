@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..io import ScanSource
 from .exams import DATE_IN_NAME, ExamKey, ScanIndex
 from .ids import file_name, is_uid, shape_of
+from .values import EVIDENT_DATE, evident_days
 
 SLICER_NAME_LENGTH = 50  # on Windows; Slicer cuts a longer one
 _CUT_IN_THE_MIDDLE = re.compile(r"(.{20})_[0-9a-fA-F]{4}_(.+)")
@@ -45,7 +46,7 @@ class FileLinker:
                 raise InputError(
                     f"{path} is named after {by_name[0].seriesuid}, but lies in a folder of {by_folder[0].seriesuid}'s"
                 )
-            named = housed if housed.study_dates and not by_folder else named
+            named = named if by_folder else housed
         elif housed and self._names_another(parts[-1], housed):
             housed = None
         return named or housed or ExamKey(next(filter(is_uid, _starts_of(parts[-1])), parts[-1]))
@@ -55,16 +56,16 @@ class FileLinker:
         for name in _starts_of(parts[0]):
             if found := self._index.candidates(key := ExamKey(name)):
                 rest = " ".join([parts[0].replace(name, " ", 1), *parts[1:]])
-                if day := DATE_IN_NAME.search(rest):
-                    key = replace(key, study_dates=frozenset([day[1] + day[3] + day[4]]))
+                if day := EVIDENT_DATE.search(rest):
+                    key = replace(key, study_dates=evident_days(day[0]))
                 shapes = {shape_of(scan.facts.accession_number) for scan in found}
-                for word in re.split(r"[_ ]", DATE_IN_NAME.sub(" ", rest)):
+                for word in re.split(r"[_ ]-?", EVIDENT_DATE.sub(" ", rest)):
                     if len(word) > 3 and shape_of(word) in shapes:
                         key = replace(key, accession_number=word)
-                    elif is_uid(word) and self._index.knows("study_uid", word):
-                        key = replace(key, study_uid=word)
-                own = re.split(r"[-_. ]", DATE_IN_NAME.sub(" ", parts[0].replace(name, " ", 1)).lower())
-                if self._words is None or set(own) <= {"", key.accession_number.lower(), *self._words}:
+                    elif is_uid(word):
+                        key = replace(key, name=word) if self._index.knows("id", word) else replace(key, study_uid=word)
+                own = EVIDENT_DATE.sub(" ", parts[0].replace(name, " ", 1)).replace(key.accession_number, "")
+                if self._words is None or set(re.split(r"[-_. ]", own.lower())) <= {"", *self._words}:
                     return key
         return None
 
@@ -88,6 +89,14 @@ class FileLinker:
                 f"The shortened name of {path} fits {len(fitting)} scans; put it in a folder of its scan's"
             )
         return ExamKey(fitting[0]) if fitting else None
+
+
+def title_of(stem: str, index: ScanIndex) -> str:
+    """What a file's name says besides its scan: ``trachea`` for ``case1_trachea``, or for ``trachea`` itself."""
+    start = next((name for name in _starts_of(stem) if index.candidates(ExamKey(name))), None)
+    if start is None:  # It may be the id of a scan that is not at hand.
+        return "" if re.search(r"(?i)\d{3}|^(?:patient|lung)[-_ ]?\d", stem) else stem
+    return stem.partition(start)[2].strip("-_. ")
 
 
 def _starts_of(name: str) -> Iterator[str]:

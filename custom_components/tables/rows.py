@@ -45,12 +45,17 @@ def _csv_rows(path: Path, lines: list[str], separator: str) -> Iterator[Row]:
     start = 0
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
+            cells = [_trimmed(cell, separator) for cell in row]
             sound = reader.line_num == start + 1 or _is_well_quoted(lines[start : reader.line_num], separator)
             yield start + 1, cells if sound else Unclosed(cells)
             start = reader.line_num
     except csv.Error as error:
         raise InputError(f"{path}, line {start + 1}: {error}; a quotation mark may be unclosed") from error
+
+
+def _trimmed(cell: str, separator: str) -> str:
+    """Two ditto marks make a cell of the row between them, which shows only by its leading line break."""
+    return cell.rstrip() if cell.startswith("\n") and separator in cell else cell.strip()
 
 
 def _is_well_quoted(lines: list[str], separator: str) -> bool:

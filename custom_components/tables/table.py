@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -92,14 +92,24 @@ class Table:
     def dates(self, column: str) -> list[frozenset[str]]:
         """For each row, the days (YYYYMMDD) that its cell may mean: none if it is empty, and two for 01/02/2024.
 
-        One row that can only be day-first, or only month-first, settles that for the column.
+        One row that can only be day-first, or only month-first, settles that for the column, as does dd/mm in its name.
         """
         cells, given = self.texts(column), self.given(column)
         readings = {cell: date_readings(cell) for cell in set(np.array(cells, dtype=object)[given])}
         self.require([bool(readings.get(cell, True)) for cell in cells], column, "a date, such as 2024-01-15")
         orders = {"day-first", "month-first"}
         orders = orders.intersection(*readings.values()) or orders
+        stated = re.search(r"(dd\Wmm|mm\Wdd)\Wyy", self.name(column).lower()) if readings else None
+        if stated:
+            orders = orders & {"day-first" if stated[1].startswith("d") else "month-first"} or orders
         return [frozenset(day for order, day in readings.get(cell, {}).items() if order in orders) for cell in cells]
+
+    def other_columns(self, read: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
+        """The name and the cells of each column that stands for none of those that are ``read``."""
+        known = {"", *map(plain, read)}
+        for at, meaning in enumerate(self.header):
+            if meaning not in known:
+                yield self.names[at], [cells[at] if at < len(cells) else "" for _, cells in self.rows]
 
     def where(self, kept: Iterable[bool]) -> Self:
         return replace(self, rows=[row for row, keep in zip(self.rows, kept, strict=True) if keep])

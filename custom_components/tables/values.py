@@ -15,6 +15,14 @@ MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 # Thousands that cannot be taken for decimals: 1,234.5 or 1.234,5 or 1 234.
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?=(?P<mark>[.,' ]))(?![.,]\d{3}$)(?:(?P=mark)\d{3})+(?:(?!(?P=mark))[.,]\d+)?")
 SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
+_YEAR = r"(?:19|20)\d\d"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+# A date that nothing else could be taken for.
+EVIDENT_DATE = re.compile(
+    rf"(?<![\d.])(?:{_YEAR}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\d{{6}})?|{_YEAR}[-_./]\d\d?[-_./]\d\d?|"
+    rf"\d\d?[-_./]\d\d?[-_./]{_YEAR}|\d\d?/\d\d?/\d\d|"
+    rf"\d\d?[-_ ]?{_MONTH}[-_ ]?{_YEAR}|{_MONTH}[-_ ]\d\d?,?[-_ ]{_YEAR})(?!\d)"
+)
 
 
 def plain(name: str) -> str:
@@ -48,6 +56,7 @@ def date_readings(cell: str) -> dict[str, str]:
     if 19_000_000 < (plain_number := number(text, False, {})) < 21_000_000:  # A spreadsheet may group its digits.
         text = str(round(plain_number))
     text = re.sub(r"^(\d{8}|\d{5})(?:\d{6})?(?:\.\d+)?$", r"\1", text)
+    text = re.sub(r"(?<=[A-Za-z]\d{4}):(?=\d)", " ", text)  # SAS writes 15JAN2024:10:30:00.
     if re.fullmatch(r"\d{5}", text):
         text = (SPREADSHEET_DAY_ZERO + timedelta(days=int(text))).isoformat()
     parts = re.match(r"(\d\d?)([-/. ]) ?(\d\d?)\b", text)
@@ -61,6 +70,11 @@ def date_readings(cell: str) -> dict[str, str]:
         if day and not (parts and parts[2] == "." and not day_first):
             readings[order] = day.strftime("%Y%m%d")
     return readings
+
+
+def evident_days(date_text: str) -> frozenset[str]:
+    """The days (YYYYMMDD) that a match of ``EVIDENT_DATE`` may mean."""
+    return frozenset(date_readings(date_text.replace("_", "-")).values())
 
 
 def _whole_date(text: str, day_first: bool) -> date | None:

@@ -4,6 +4,8 @@ import pytest
 from label_helpers import NODULE, OTHER, assert_labels, ball, items, mask, only, series, volume
 
 from custom_components.errors import InputError
+from custom_components.io import find_scans
+from custom_components.tables.file_names import FileLinker
 
 FIRST, SECOND = "1.2.3.4.5.6.1", "1.2.3.4.5.6.2"
 ROW = "-18,80,-135,8"
@@ -156,3 +158,66 @@ def test_monai_labels_submitted_labels_count_and_its_models_do_not():
     assert_labels(only("scans"), [NODULE])
     with pytest.raises(InputError, match="--reviewed"):
         items("scans/labels/original")
+
+
+@pytest.mark.parametrize(
+    ("column", "other", "own"),
+    [
+        ("Study Date (dd/mm/yyyy)", "16/05/2022", "15/01/2024"),
+        ("StudyDate (0008;0020)", "20220516", "20240115"),
+        ("STUDY_DTTM", "16MAY2022:10:30:00", "15JAN2024:10:30:00"),
+        ("Untersuchungsdatum", "16.05.2022", "15.01.2024"),
+        ("DOS", "5/16/22", "1/15/24"),
+        ("Performed", "2022-05-16 10:30 AM", "2024-01-15 10:30 AM"),
+        ("Exam ID", "A300", "A200"),
+        ("Recon", "1.2.3.4.5.9.9", FIRST),
+    ],
+)
+def test_a_column_of_any_name_keeps_a_row_off_the_only_exam(column, other, own):
+    series(FIRST, StudyDate="20240115", AccessionNumber="A200")
+    header = f"MRN,DOB,{column},x,y,z,size\n"
+    assert labelled(f"{header}P1,1950-01-01,{own},{ROW}\n") == [FIRST]
+    with pytest.raises(InputError, match=r"No id|may say which scan"):
+        items(f"{header}P1,1950-01-01,{other},{ROW}\n")
+
+
+def test_a_date_that_is_not_the_exams_can_be_left_unread():
+    series(FIRST, StudyDate="20240115")
+    assert labelled(f"MRN,Read on,x,y,z,size\nP1,2025-01-01,{ROW}\n", columns=["study_date="]) == [FIRST]
+
+
+def test_a_header_may_state_the_order_of_day_and_month():
+    series(FIRST, StudyDate="20240304")
+    assert labelled(f"MRN,Date (mm/dd/yyyy),x,y,z,size\nP1,03/04/2024,{ROW}\n") == [FIRST]
+    with pytest.raises(InputError, match="No id"):
+        items(f"MRN,Date (dd/mm/yyyy),x,y,z,size\nP1,03/04/2024,{ROW}\n")
+
+
+@pytest.mark.parametrize(
+    ("other", "own"),
+    [
+        ("P1_16.05.2022", "P1_15.01.2024"),
+        ("P1_16May2022", "P1_15Jan2024"),
+        ("P1_2022_5_16", "P1_2024_1_15"),
+        ("P1/05-16-2022-CT CHEST-12345/mask", "P1/01-15-2024-CT CHEST-12345/mask"),
+        ("P1-A300", "P1-A200"),
+        ("P1/A300/P1", "P1/A200/P1"),
+        ("P1/1.2.3.4.5.9.9/mask", f"P1/{SECOND}/mask"),
+        ("P1_1.2.3.4.5.9.9", f"P1_{SECOND}"),
+    ],
+)
+def test_a_file_of_another_exam_stays_off_the_only_one(other, own):
+    series(SECOND, StudyDate="20240115", AccessionNumber="A200")
+    mask(f"own/{own}.nii", ball())
+    assert labelled("own") == [SECOND]
+    mask(f"other/{other}.nii", ball())
+    with pytest.raises(InputError, match="No id"):
+        items("other")
+
+
+@pytest.mark.parametrize("stem", ["P1_E-2024-77_report", "P1_15.01.2024"])
+def test_a_report_is_found_by_an_accession_number_with_hyphens_or_a_day_first_date(stem):
+    series(FIRST, StudyDate="20240115", AccessionNumber="E-2024-77")
+    key = FileLinker(Path(), find_scans(["scans"]), words=["report"]).key(Path(f"{stem}.txt"), stem)
+    assert key.name == "P1"
+    assert key.accession_number == "E-2024-77" or key.study_dates == {"20240115"}

@@ -13,3 +13,9 @@ NAMES = {
 @pytest.mark.parametrize("kind", NAMES)
 def test_what_a_name_says(kind):
     assert {name: kind_of_name(name) for name in NAMES[kind]} == dict.fromkeys(NAMES[kind], kind)
+
+
+def test_a_lesion_of_another_organ_is_no_lung_nodule():
+    assert set(map(kind_of_name, ["Thyroid nodule", "liver_tumor", "L adrenal mass", "Calcified plaque"])) == {"other"}
+    assert kind_of_name("Nodule near rib") == "nodule"
+    assert kind_of_name("Breast cancer metastasis") == "unknown"

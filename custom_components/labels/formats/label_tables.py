@@ -1,6 +1,7 @@
 """Nodules from a table: in patient coordinates, or as pixel column and row with an instance number."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,10 +18,11 @@ from ...tables.columns import MissingColumns, column_choices
 from ...tables.exam_columns import EXAM_ALIASES, IDENTIFYING, NUMBER, exam_keys
 from ...tables.exams import ExamKey, ScanIndex
 from ...tables.numbering import SliceNumbers, cited_point
+from ...tables.values import plain
 from ..marks import Mark, Reading
 from ..options import LabelOptions
 from .published_tables import Layout, layout_of
-from .table_classes import CLASS_ALIASES, is_model_output, nodule_rows
+from .table_classes import CLASS_ALIASES, is_model_output, nodule_rows, refuse_unread_classes
 from .table_sizes import SIZE_ALIASES, diameters_mm, require_nodule_sizes, size_columns
 
 logger = logging.getLogger(__name__)
@@ -57,6 +59,8 @@ def read_label_table(path: Path, options: LabelOptions, index: ScanIndex) -> tup
     is_nodule, classes = nodule_rows(_only(whole, rows), options.select or layout.select)
     rows = rows[is_nodule]
     table = _only(whole, rows)
+    if "class" not in chosen:
+        refuse_unread_classes(table, ALIASES)
     diameters = diameters_mm(table)
     centers = _centers(table, [keys[row] for row in rows], options, index)
     if sizes:
@@ -98,12 +102,27 @@ def _table(path: Path, chosen: Mapping[str, str], layout: Layout, index: ScanInd
         table = read_table(path, [IDENTIFYING, *zip(POSITION_COLUMNS, PIXEL_COLUMNS, strict=True)], ALIASES, chosen)
     except MissingColumns as error:
         raise InputError(f"{error}. Name a column with --column, as in --column 'coordX=Left (mm)'") from error
+    _refuse_further_positions(table)
     keys = exam_keys(table, index, chosen)
     if layout.id_format:
         spelt = {key: _spelt_out(key, layout.id_format) for key in set(keys)}
         # The scans may have been renamed to the table's numbers.
         keys = [key if index.candidates(key) and not index.candidates(spelt[key]) else spelt[key] for key in keys]
     return table, keys
+
+
+def _refuse_further_positions(table: Table) -> None:
+    """A row for each patient, with x, y, z and then x2, y2, z2, would lose all but its first nodule."""
+    own = {_unnumbered(table.name(column)) for column in _position_columns(table)}
+    further = [name for name, cells in table.other_columns(ALIASES) if _unnumbered(name) in own and any(cells)]
+    numbers = {re.sub(r"\D", "", name) for name in further}
+    is_box = numbers in ({"0", "1"}, {"1", "2"})  # its corners, beside its centre
+    if len(further) >= len(own) and not is_box:
+        raise InputError(f"{table.path} has a further position in {', '.join(further)}; give each nodule its own row")
+
+
+def _unnumbered(name: str) -> str:
+    return re.sub(r"\d", "", plain(name))
 
 
 def _spelt_out(key: ExamKey, id_format: str) -> ExamKey:

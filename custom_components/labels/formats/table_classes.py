@@ -1,7 +1,8 @@
 """The columns in which a table says that a row is no nodule, or is a model's."""
 
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -10,17 +11,17 @@ from ...geometry import Array
 from ...tables import Table
 from ...tables.values import NO, YES, plain
 from ..marks import MODEL_LABELLED
-from ..names import kind_of_name, listed, nodule_names
+from ..names import kind_of_name, listed, nodule_names, words_of
 
 logger = logging.getLogger(__name__)
 
 CLASS_ALIASES = {
     "is_nodule": (
-        "(?:is|isa|true|real|confirmed)?(?:nodule|lesion)(?:yn|yesno|01|flag|present|confirmed)",
-        "(?:isa|true|real|confirmed)nodule|islesion|nodule|accepted|keep",
+        "(?:is|isa|has|true|real|confirmed)?(?:nodule|lesion)(?:present)?(?:yn|yesno|01|flag|present|confirmed)",
+        "(?:isa|has|true|real|confirmed)nodule|islesion|nodule|accepted|keep|(?:is)?truepositive",
     ),
     "not_nodule": ("(?:is)?(?:non?|nota?)nodule|(?:is)?falsepositive|fp|rejected",),
-    "ignore": ("ignored|excluded?",),
+    "ignore": ("(?:is)?(?:ignored?|excluded?)",),
     "class": ("class(?:name|label|id)?|label(?:name|id)?", "(?:finding|lesion|abnormality)(?:type|class|category)"),
 }
 # Where these hold words that name other findings, they are classes too. Otherwise they are descriptions or codes.
@@ -35,6 +36,9 @@ DESCRIPTIONS = (
     "classification",
     "verdict",
 )
+# Whole cells, by their words.
+_NODULE = re.compile("(?:lung |pulmonary )?nodules?")
+_NO_NODULE = re.compile("(?:non?|not(?: an?)?) ?nodule|false positive|fp|rejected")
 
 
 def nodule_rows(table: Table, select: Sequence[str]) -> tuple[Array, list[str]]:
@@ -57,9 +61,34 @@ def nodule_rows(table: Table, select: Sequence[str]) -> tuple[Array, list[str]]:
     return kept, classes
 
 
+def refuse_unread_classes(table: Table, read: Iterable[str]) -> None:
+    """A column of any name may say that a row is no nodule, but it may also speak of an earlier scan."""
+    for name, cells in table.other_columns([*read, *DESCRIPTIONS]):
+        names = set(filter(None, cells))
+        others = [one for one in names if _kind(one) == "other"] if _names_nodules(names) else []
+        others += [one for one in names if _NO_NODULE.fullmatch(words_of(one))]
+        if others or (plain(name) in ("include", "included", "valid") and {one.lower() for one in names} & set(NO)):
+            column = "class" if others else "is_nodule"
+            raise InputError(
+                f"The column {name!r} of {table.path} holds {listed(others or names)}. Pass --column '{column}={name}' "
+                "if it says which rows are nodules, or --column class= if not"
+            )
+
+
+def _names_nodules(names: set[str]) -> bool:
+    """Whether some row is called just a nodule, so that the other names are of classes and not of its looks."""
+    return any(_NODULE.fullmatch(words_of(name)) for name in names)
+
+
+def _kind(name: str) -> str:
+    """A segment that is named after a lobe is that lobe, but in a row the name is a place, or Lung-RADS."""
+    kind = kind_of_name(name)
+    return kind_of_name(re.sub(r"\b(?:lung|lobe)s?\b", "place", words_of(name))) if kind == "other" else kind
+
+
 def is_model_output(table: Table) -> bool:
-    """As ``detections.csv``, ``findings.csv`` and ``proposals.csv`` are."""
-    probabilities = table.optional_numbers("probability")
+    """As ``detections.csv``, ``findings.csv`` and ``proposals.csv`` are, and other detectors' tables."""
+    probabilities = np.array([table.optional_numbers(name) for name in ("probability", "prob", "confidence", "score")])
     return MODEL_LABELLED in table.texts("source") or bool(((probabilities > 0) & (probabilities < 1)).any())
 
 
@@ -68,19 +97,19 @@ def _flags(table: Table, column: str, default: bool) -> Array:
     cells = {cell.lower() for cell in table.texts(column)} - {""}
     numbered = all(cell.removesuffix(".0").isdigit() for cell in cells) or cells.isdisjoint((*YES, *NO))
     if not cells <= {*YES, *NO} and numbered and plain(table.name(column)) == "nodule":
-        return np.array([kind_of_name(cell) != "other" for cell in table.texts(column)], dtype=bool)
+        return np.array([_kind(cell) != "other" for cell in table.texts(column)], dtype=bool)
     return table.flags(column, default)
 
 
 def _nodule_classes(table: Table, column: str, names: set[str]) -> set[str]:
-    kinds = {name: kind_of_name(name) for name in names}
+    kinds = {name: _kind(name) for name in names}
     # LUNA16's candidates have the class 0 for no nodule, and MONAI's boxes have the label 0 for a nodule.
     coded = (
         column == "class" and names and all(name.lower() in (*YES, *NO) or name.lstrip("-").isdigit() for name in names)
     )
     unclear_codes = coded and not (names <= set(YES) or (names == {"0"} and plain(table.name(column)) == "label"))
     unclear_words = "unknown" in kinds.values() and (
-        "other" in kinds.values() or (column == "class" and "nodule" in kinds.values())
+        "other" in kinds.values() or _names_nodules(names) or (column == "class" and "nodule" in kinds.values())
     )
     if unclear_codes or unclear_words:
         way_out = ", or pass --column class= if all are" if column == "class" else ", once for each"

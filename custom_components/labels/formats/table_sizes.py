@@ -45,8 +45,12 @@ def diameters_mm(table: Table) -> Array:
     """Each row's diameter, the mean of its axes or sides, or the diameter of a ball of its volume; else NaN."""
     diameters = np.full(len(table.rows), np.nan)
     for way in size_columns(table):
+        if {"cm", ""} <= set(map(table.unit, way)):
+            raise InputError(f"{table.path} states cm for only some of {', '.join(map(table.name, way))}; state each")
         open_rows = np.isnan(diameters)
         lengths = np.column_stack([_lengths_mm(table.where(open_rows), column) for column in way])
+        if len(way) > 1:  # An axis that was not measured is often entered as 0 or -1.
+            lengths[lengths <= 0] = np.nan
         diameters[open_rows] = np.ma.masked_invalid(lengths).mean(axis=1).filled(np.nan)
     return diameters
 

@@ -122,3 +122,14 @@ def test_nnunets_layout_with_its_names():
     found = items("scans/labelsTr")
     assert_labels(found.pop("lung_001_0000"), [NODULE])
     assert {name: item["box"] for name, item in found.items()} == {"lung_002_0000": []}
+
+
+@pytest.mark.parametrize("start", ["labels/case1/segmentations/", "labels/case1_"])
+def test_a_file_for_each_structure(start):
+    mask(f"{start}lung_nodules.nii.gz", ball())
+    mask(f"{start}trachea.nii.gz", ball(OTHER, 6))
+    assert_labels(only("labels"), [NODULE])
+    mask(f"{start}stomach.nii.gz", ball(OTHER, 6))
+    with pytest.raises(InputError, match="--select"):
+        items("labels")
+    assert_labels(only("labels", select=["lung_nod*"]), [NODULE])
