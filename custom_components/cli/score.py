@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .arguments import add_labels, label_settings
+from .arguments import add_labels, add_partial, label_settings
 
 EXAMPLE = "nodules score results/detections.csv --annotations annotations.csv --scans results/scans.csv --out results"
 
@@ -17,6 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="CSV: seriesuid, coordX, coordY, coordZ, probability",
     )
     add_labels(parser, required=True)
+    add_partial(parser)
     add(
         "--scans",
         required=True,
@@ -48,6 +49,7 @@ def run(options: Namespace) -> None:
         options.scans,
         LabelOptions(**label_settings(options)),
         find_scans(options.images),
+        options.partial,
     )
     print(describe_score(write_score(options.out, froc)))
     print(f"Wrote froc.json and froc.png in {options.out}")

@@ -4,6 +4,7 @@ import errno
 import gzip
 import io
 import os
+import re
 import shutil
 import zipfile
 import zlib
@@ -24,10 +25,15 @@ _CHUNK_BYTES = 1 << 16
 DAMAGE = (EOFError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error)  # what a damaged stream raises
 
 
+def has_extension(path: Path) -> bool:
+    """What follows the last dot of a UID, a date or "St. Mary export" is none."""
+    return bool(re.fullmatch(r"(?i)\.\d?[a-z][a-z\d]{0,11}", path.suffix))
+
+
 def is_zip(path: Path) -> bool:
     """By its name, as workbooks and weights are zip files too. A download may have no extension."""
     try:
-        if path.suffix or not path.is_file():
+        if has_extension(path) or not path.is_file():
             return path.suffix.lower() == ".zip" and path.is_file()
         with path.open("rb") as stream:
             return stream.read(4) == b"PK\3\4"

@@ -1,6 +1,7 @@
 """Finding the scans in files, folders and zip files, from their names and headers."""
 
 import os
+import re
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,15 +10,17 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..errors import ScanError
-from .archives import archive_of, exists, is_copy, is_zip
+from ..errors import ScanError, quoted
+from .archives import archive_of, exists, has_extension, is_copy, is_zip, stored_bytes
 from .dicom.headers import read_header
-from .leftovers import LABEL_MAPS, Leftover, grouped, is_label_map, leftover_kind
+from .leftovers import LABEL_MAPS, Leftover, array_store, grouped, is_label_map, leftover_kind
 from .naming import unnamed, with_distinct_ids
 from .series import Series, series_sources
 from .sources import PathLike, ScanSource
 from .volume_files import detached_data, volume_id
 from .walking import input_files, members_in
+
+EMPTY_BYTES = 2  # what Deflate makes of nothing
 
 
 def find_scans(inputs: Iterable[PathLike]) -> list[ScanSource]:
@@ -35,6 +38,7 @@ class _Inventory:
     series: dict[str, Series] = field(default_factory=dict)
     damaged: dict[Path, str] = field(default_factory=dict)
     leftovers: dict[Path, Leftover] = field(default_factory=dict)
+    unknown: list[Path] = field(default_factory=list)  # files of no known kind, with no extension
     unopened: dict[Path, str] = field(default_factory=dict)  # zip files and inputs that gave nothing, and why
     claimed: set[str] = field(default_factory=set)  # the data files of volume files
     seen: set[str] = field(default_factory=set)
@@ -69,7 +73,10 @@ class _Inventory:
         if real in self.seen:
             return True
         name = volume_id(path)
-        if name is not None:
+        store = array_store(path, root)
+        if store and (kind := leftover_kind(store)):
+            self.leftovers[store] = kind
+        elif name is not None:
             self._add_volume(ScanSource(name, path), root)
         elif not self._add_other(path):
             return False
@@ -96,6 +103,8 @@ class _Inventory:
         kind = leftover_kind(path)
         if kind:
             self.leftovers[path] = kind
+        elif not has_extension(path) and not path.name.startswith("."):
+            self.unknown.append(path)
         return bool(kind and kind.least == 1)
 
     def sources(self) -> list[ScanSource]:
@@ -107,7 +116,9 @@ class _Inventory:
             else:
                 sources.append(source)
         sources += series_sources(self.series.values())
-        damaged = {path.parent: fault for path, fault in reversed(self.damaged.items()) if self._is_unclaimed(path)}
+        faults = self.damaged | _spoilt_slices(self.unknown, sources)
+        sources = _with_empty_files_noted(sources, [path for path in self.unknown if path not in faults])
+        damaged = {path.parent: fault for path, fault in reversed(faults.items()) if self._is_unclaimed(path)}
         sources = _with_damage(sources, damaged)
         for path, cause in self.unopened.items():
             if self._is_unclaimed(path):
@@ -126,6 +137,29 @@ def _repeats(packed: ScanSource, other: ScanSource) -> bool:
         return False
     files = packed.files(), other.files()
     return len(files[0]) == len(files[1]) and all(map(is_copy, files[0][1:], files[1][1:]))
+
+
+def _spoilt_slices(unknown: list[Path], sources: list[ScanSource]) -> dict[Path, str]:
+    """Files that are named as the slices beside them are, but are empty or hold something else."""
+    slices = {_name_pattern(Path(name)) for source in sources if unknown for name in source.dicom_files}
+    spoilt = (path for path in unknown if _name_pattern(path) in slices)
+    return {path: f"{quoted(path)} is damaged: it does not begin as DICOM does" for path in spoilt}
+
+
+def _name_pattern(path: Path) -> tuple[Path, str]:
+    name = path.stem if has_extension(path) else path.name
+    return path.parent, re.sub(r"[\da-f]+", "0", name.lower())
+
+
+def _with_empty_files_noted(sources: list[ScanSource], unknown: list[Path]) -> list[ScanSource]:
+    """Where slices have no extension, an empty file of any name may have been one."""
+    folders = {path.parent for path in unknown if stored_bytes(path) <= EMPTY_BYTES}
+    return [
+        source.with_note("an empty file in its folder may be its first or last slice")
+        if folders and any(path.parent in folders and not has_extension(path) for path in map(Path, source.dicom_files))
+        else source
+        for source in sources
+    ]
 
 
 def _with_damage(sources: list[ScanSource], damaged: Mapping[Path, str]) -> list[ScanSource]:

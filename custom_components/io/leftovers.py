@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .archives import stored_bytes
+from .archives import DAMAGE, has_extension, open_stored, stored_bytes
 from .limits import max_unpacked_bytes
 from .volume_files import detached_data, open_volume, volume_id
 
@@ -23,6 +23,7 @@ class Leftover:
     message: str
     is_loss: bool  # whether a scan is probably among them, so that they fail the batch
     least: int = 1
+    is_packed: bool = False
 
 
 _PACKED = r"(?:\.(?:gz|bz2|xz|zstd?|lz4|lzma|z))"
@@ -31,11 +32,13 @@ _KINDS = (
         rf"\.(?:tar{_PACKED}?|tgz|tbz2?|txz|7z|rar|iso|dmg|cab|mrb|gpg|pgp|zipx?|z\d\d|(?:7z|zip)\.\d{{3}})",
         "only zip files are opened, and none within another; unpack it, or move it out of the input",
         is_loss=True,
+        is_packed=True,
     ),
     Leftover(
-        rf"\.(?:dcm|ima|nii|mha|mhd|nrrd){_PACKED}",
+        rf"(?:\.(?:dcm|ima|nii|mha|mhd|nrrd))?{_PACKED}",
         "it is compressed in a way that is not read; unpack it, or move it out of the input",
         is_loss=True,
+        is_packed=True,
     ),
     Leftover(
         rf"\.(?:dcm|ima|nii|mha|mhd|nrrd|zip){_PACKED}?\.(?:part|crdownload|filepart|\d)|"
@@ -54,7 +57,7 @@ _KINDS = (
         is_loss=True,
     ),
     Leftover(
-        r"\.(?:npy|npz|b2nd|h5|hdf5?|mat|vtk|tiff?)",
+        r"\.(?:npy|npz|b2nd|zarr|n5|pkl|pickle|h5|hdf5?|mat|vtk|tiff?)",
         "arrays, meshes and TIFF files are not read, as they do not say where in a patient they lie",
         is_loss=False,
     ),
@@ -66,6 +69,9 @@ _KINDS = (
     ),
 )
 _ENDINGS = re.compile("(?i)(?:" + "|".join(f"({kind.names})" for kind in _KINDS) + ")$")
+_PACKED_DOCUMENT = re.compile(rf"(?i)\.(?:txt|log|md|[ct]sv|json|html?|pdf){_PACKED}$")
+# How zip, gzip, bzip2, xz, Zstandard, 7z, RAR and tar files begin.
+_ARCHIVE_START = re.compile(rb"(?s)PK\x03\x04|\x1f\x8b\x08|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!|.{257}ustar")
 LABEL_MAPS = Leftover("", "label maps are not searched", is_loss=False)
 MASK_PACKS_BY = 10  # ours: at least; a CT packs by 2 or 3
 MAX_LABELS_IN_SLICE = 64  # ours: a windowed CT has more values
@@ -75,7 +81,18 @@ _LABEL_WORD = re.compile(r"(?i)(?<![a-z])(?:labels?(?:tr|ts|map)?|masks?|seg(?:m
 def leftover_kind(path: Path) -> Leftover | None:
     """For a file that is neither DICOM nor a volume file."""
     ending = _ENDINGS.search(path.name)
-    return _KINDS[ending.lastindex - 1] if ending and ending.lastindex else None
+    if ending and ending.lastindex and not _PACKED_DOCUMENT.search(path.name):
+        return _KINDS[ending.lastindex - 1]
+    if not has_extension(path):
+        with suppress(OSError, *DAMAGE), open_stored(path) as stream:
+            return _KINDS[0] if _ARCHIVE_START.match(stream.read(512)) else None
+    return None
+
+
+def array_store(path: Path, root: Path) -> Path | None:
+    """The folder within ``root``, such as ``ct.zarr``, that is one array of which the file is a chunk."""
+    stores = (folder for folder in path.parents if folder.suffix.lower() in (".zarr", ".n5"))
+    return next((folder for folder in stores if folder.is_relative_to(root)), None)
 
 
 def is_label_map(path: Path, root: Path, has_namesake: bool) -> bool:

@@ -20,6 +20,19 @@ _CODE = re.compile(
     r"(?i)(?:(?:case|patient|pat|subject|subj|sub|scan|study|exam|series|lung|lndb|lidc-idri|ct|id|pt|[a-z])[-_. ]?)?"
     r"\d{1,7}(?:[-_.]\d{1,4})*|(?:(?:case|patient|scan)[-_. ]?)?[a-z]|\d(?:\.\d+){4,}"
 )
+_DAY, _MONTH = r"(?:0[1-9]|[12]\d|3[01])", "(?:0[1-9]|1[0-2])"
+_DATE = re.compile(
+    r"(?<!\d)(?:(?:19|20)\d\d[-_.]\d\d?[-_.]\d\d?|\d\d?[-_.]\d\d?[-_.](?:19|20)?\d\d)(?!\d)|"
+    rf"^(?:\d\d{_MONTH}{_DAY}|(?:{_DAY}{_MONTH}|{_MONTH}{_DAY})\d\d|[1-9]{_DAY}19\d\d)(?!\d)"
+)
+
+
+def is_code(*names: str) -> bool:
+    """Whether names tell nothing of a person. A date may be of birth, unless it is recent and follows a code."""
+    joined = "_".join(name for name in names if name.count(".") < 4)
+    dates = _DATE.finditer(joined)
+    births = [day for day in dates if not (re.search(r"\d", joined[: day.start()]) and re.search(r"20\d\d", day[0]))]
+    return all(map(_CODE.fullmatch, names)) and not births
 
 
 def unnamed(position: int) -> str:
@@ -68,7 +81,7 @@ def _named_by(source: ScanSource, folders: Sequence[str], alone: bool) -> ScanSo
     names = [re.sub(r"(?i)\.zip$", "", name) for name in folders]
     if not names:
         return source
-    if all(map(_CODE.fullmatch, names)):
+    if is_code(*names):
         return replace(source, seriesuid="_".join(names if alone else [*names, source.seriesuid]))
     seriesuid = f"{source.seriesuid}-{hashlib.sha256(os.fsencode('/'.join(names))).hexdigest()[:8]}"
     logger.warning("%r has the id %r, since other scans have its file's name.", str(source.path), seriesuid)

@@ -9,8 +9,10 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..io import ScanSource
+from ..io.archives import file_on_disk, is_copy, is_zip
+from ..io.leftovers import leftover_kind
 from ..io.volume_files import volume_id
-from ..io.walking import files_in
+from ..io.walking import files_in, members_in
 from ..tables.exams import ExamKey, ScanIndex
 from ..tables.file_names import FileLinker, title_of
 from ..tables.ids import is_uid
@@ -23,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 # What lies among labels and scans without being either.
 COMPANIONS = (".raw", ".zraw", ".img", ".png", ".mrml", ".ctbl", ".lock", ".md", ".ini", ".db", "")
+DOCUMENTS = (".txt", ".md", ".pdf", ".docx", ".png", ".jpg", ".py")
 SLICERS_NAMES = r"(?:R|L|F|P|OC|CC|MarkupsROI|Segmentation)(?:_\d+)?"  # for a new node
 
 
@@ -47,6 +50,7 @@ def read_label_files(
         if reading := _read(path, of_values if path in titles else options, index):
             names = (*reading.names, *filter(None, [titles.get(path)]))
             readings[path] = replace(reading, by_model=reading.by_model or _is_model_output(path), names=names)
+    _refuse_archives([path for path in paths if path not in readings], list(files_in(root)), of_scans)
     if not readings:
         raise InputError(
             f"{root} is not a table (CSV, xlsx), and holds no masks (NIfTI, NRRD, MetaImage), Slicer markups, "
@@ -64,6 +68,23 @@ def read_label_files(
     searched = [scan for scan in scans if not scan.skipped]
     linked = {path: replace(one, key=_key(path, one, linker, index, searched)) for path, one in readings.items()}
     return _without_copies(linked), scans
+
+
+def _refuse_archives(unread: Sequence[Path], paths: Sequence[Path], of_scans: Collection[Path]) -> None:
+    """Labels are not read from an archive. One of scans, of documents, or of what also lies unpacked loses none."""
+    packed = [path for path in unread if (kind := leftover_kind(path)) and kind.is_packed]
+    holders = set(map(file_on_disk, of_scans)) if packed else set()
+    namesakes = defaultdict(list)
+    for path in paths:
+        namesakes[path.name].append(path)
+    for archive in packed:
+        if archive.absolute() in holders:
+            continue
+        if not is_zip(archive) or not all(
+            member.suffix.lower() in DOCUMENTS or any(is_copy(member, path) for path in namesakes[member.name])
+            for member in members_in(archive)
+        ):
+            raise InputError(f"{archive} may hold labels, which are not read packed; unpack it, or move it away")
 
 
 def _is_plain_mask(path: Path, of_scans: Collection[Path]) -> bool:

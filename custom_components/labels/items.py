@@ -17,6 +17,7 @@ from ..tables import TABLE_SUFFIXES
 from ..tables.datalists import Item, item_is_complete, labelled_item
 from ..tables.exams import ExamKey, ScanIndex
 from ..tables.ids import report_unmatched
+from ..tables.typos import refuse_typos
 from .consensus import Consensus, as_balls, consensus
 from .folders import read_label_files
 from .formats.label_tables import read_excluded_table, read_label_table
@@ -34,11 +35,13 @@ def labelled_items(
     excluded: Path | None = None,
     partial: bool = False,
     options: LabelOptions | None = None,
+    check_typos: bool = False,
 ) -> list[Item]:
     """An item for each labelled scan, from a table, a label file or a folder of label files.
 
     A scan with no row in a complete table is free of nodules. Any other scan with no label is left out.
-    With ``partial`` the labels may be of scans that are not among the ``sources``.
+    With ``partial`` the labels may be of scans that are not among the ``sources``; ``check_typos`` then still
+    refuses an id that looks mistyped.
     """
     options = options or LabelOptions()
     if not annotations.exists():
@@ -59,6 +62,8 @@ def labelled_items(
     _require_selected_names(readings, options)
     readings = [reading for reading in readings if reading.is_of_nodules]
     index = ScanIndex(scans)
+    if check_typos:
+        refuse_typos(_keys(readings), scans, "annotations")
     _require_matches(readings, index, scans, annotations, partial)
     of_scan = _by_searched_scan(readings, index)
     findings = read_excluded_table(excluded, options, index) if excluded else []

@@ -19,7 +19,8 @@ TITLE_ROWS = 50  # how far down the header may stand
 
 # What a header may add in brackets without changing its meaning: a date's format, a DICOM tag, or how to say yes.
 _REMARK = re.compile(
-    r"(?i)[(\[] *(?:[dmy]+(?:[-/. ][dmy]+){2}|yyyymmdd|[\da-f]{4}[,;] ?[\da-f]{4}|y(?:es)? ?/ ?no?|0/1|1/0|"
+    r"(?i)[(\[] *(?:[dmy]+(?:[-/. ][dmy]+){2}|(?:yy)?yymmdd|(?:ddmm|mmdd)(?:yy)?yy|"
+    r"[\da-f]{4}[,;] ?[\da-f]{4}|y(?:es)? ?/ ?no?|0/1|1/0|"
     r"(?:0 ?= ?no\W*)?1 ?= ?yes(?:\W*0 ?= ?no)?) *[)\]]"
 )
 

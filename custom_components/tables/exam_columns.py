@@ -60,6 +60,7 @@ def exam_keys(table: Table, index: ScanIndex, chosen: Mapping[str, str]) -> list
             raise InputError(f"{table.place(row)}: {table.name(column)} must be an id, not ''")
         keys.append(_with_meanings_settled(key, index))
     _refuse_gaps(table, keys)
+    _refuse_other_patients(table, keys, index)
     _refuse_other_exams(table, keys, index, chosen)
     return keys
 
@@ -84,6 +85,20 @@ def _refuse_gaps(table: Table, keys: list[ExamKey]) -> None:
         bare = not (key.study_dates or key.accession_number or key.study_uid or is_uid(key.name))
         if bare and (key.name, key.patient) in stated:
             raise InputError(f"{table.place(row)} names no exam, though other rows of {key} do; fill it in")
+
+
+def _refuse_other_patients(table: Table, keys: list[ExamKey], index: ScanIndex) -> None:
+    """Beside a scan's own id a patient may be a pseudonym. Beside a hospital's id it must be that exam's."""
+    for row, key in enumerate(keys):
+        if not key.name or not key.patient or index.knows("id", key.name):
+            continue
+        stated = {loose(scan.facts.patient) for scan in index.candidates(key)} - {""}
+        of_an_exam = index.knows("accession_number", key.name) or index.knows("study_uid", key.name)
+        if stated and loose(key.patient) not in stated and (of_an_exam or index.knows("patient", key.patient)):
+            raise InputError(
+                f"{table.place(row)}: {key.name!r} is not of the patient {key.patient!r}, by the scan's headers. "
+                "Correct the row, or pass --column patient_id= if the scans have other patient ids"
+            )
 
 
 def _account_for_other_columns(table: Table, chosen: Mapping[str, str]) -> None:

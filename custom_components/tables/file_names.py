@@ -10,11 +10,16 @@ from ..errors import InputError
 from ..io import ScanSource
 from .exams import DATE_IN_NAME, ExamKey, ScanIndex
 from .ids import file_name, is_uid, shape_of
-from .values import EVIDENT_DATE, evident_days
+from .values import EVIDENT_DATE, date_readings, evident_days, plain
 
 SLICER_NAME_LENGTH = 50  # on Windows; Slicer cuts a longer one
 _CUT_IN_THE_MIDDLE = re.compile(r"(.{20})_[0-9a-fA-F]{4}_(.+)")
 _LEADING_WORD = re.compile(rf"(?i)(?:masks?|labels?|seg(?:mentation)?|report|{DATE_IN_NAME.pattern})[-_ ]")
+_BARE_DATE = re.compile(r"(?<![^-_ ])(?:\d{8}|\d\d-\d\d-\d\d|\d{6}|(?:19|20)\d\d)(?![^-_ ])")
+_VISIT = re.compile(
+    r"(?i)(?<![a-z])(?:follow[-_ ]?up|fu|baseline|prior|previous|(?:pre|post)[-_ ]?(?:op|treatment|therapy)|"
+    r"(?:visit|time[-_ ]?point|tp|year|month|week)[-_ ]?\d+|\d+[-_ ]?(?:months?|years?|weeks?))(?![a-z])"
+)
 
 
 class FileLinker:
@@ -35,8 +40,25 @@ class FileLinker:
         """
         parts = [*map(unquote, path.absolute().relative_to(self._root.parent).parts[:-1]), unquote(stem)]
         keys = [self._key_from(parts[place:]) for place in range(len(parts))]
-        named = keys.pop() or self._shortened(unquote(stem), path)
-        housed = next(filter(None, reversed(keys)), None)
+        key = self._chosen(keys, parts, path)
+        found = self._index.candidates(key)
+        visit = _unconfirmed_visit(parts, found[0]) if len(found) == 1 else ""
+        if not visit or any(self._names_an_exam(one) for one in keys if one):
+            return key
+        if self._words is not None:  # A report that fits no scan is listed as skipped.
+            return ExamKey(" ".join(parts))
+        raise InputError(
+            f"{path} is of the exam {visit!r}, and nothing shows that the scan {found[0].seriesuid} is that one. "
+            "Put the exam's date or accession number in the file's name, or name it by the scan's id alone"
+        )
+
+    def _names_an_exam(self, key: ExamKey) -> bool:
+        named = any(self._index.knows(kind, key.name) for kind in ("accession_number", "study_uid"))
+        return named or is_uid(key.name) or bool(key.study_dates or key.accession_number or key.study_uid)
+
+    def _chosen(self, keys: list[ExamKey | None], parts: list[str], path: Path) -> ExamKey:
+        named = keys[-1] or self._shortened(parts[-1], path)
+        housed = next(filter(None, reversed(keys[:-1])), None)
         if named and housed:
             by_name, by_folder = self._index.candidates(named), self._index.candidates(housed)
             both = [scan for scan in by_name if scan.seriesuid in {other.seriesuid for other in by_folder}]
@@ -64,6 +86,8 @@ class FileLinker:
                         key = replace(key, accession_number=word)
                     elif is_uid(word):
                         key = replace(key, name=word) if self._index.knows("id", word) else replace(key, study_uid=word)
+                if not self._names_an_exam(key):
+                    key = replace(key, study_dates=_bare_days(rest, found))
                 own = EVIDENT_DATE.sub(" ", parts[0].replace(name, " ", 1)).replace(key.accession_number, "")
                 if self._words is None or set(re.split(r"[-_. ]", own.lower())) <= {"", *self._words}:
                     return key
@@ -89,6 +113,29 @@ class FileLinker:
                 f"The shortened name of {path} fits {len(fitting)} scans; put it in a folder of its scan's"
             )
         return ExamKey(fitting[0]) if fitting else None
+
+
+def _place_of(scan: ScanSource) -> str:
+    return " ".join([*scan.path.parts[-3:], scan.seriesuid])
+
+
+def _bare_days(text: str, scans: Sequence[ScanSource]) -> frozenset[str]:
+    """What a year or a date in bare digits may mean. A year in which no scan was made stands for itself."""
+    own = {word for scan in scans for word in (str(scan.facts.number), *re.split("[-_ ]", _place_of(scan)))}
+    for word in _BARE_DATE.findall(text):
+        made = frozenset(scan.facts.study_date for scan in scans if scan.facts.study_date.startswith(word))
+        days = made or frozenset([word] if len(word) == 4 else date_readings(word).values())
+        if days and (made or word not in own):
+            return days
+    return frozenset()
+
+
+def _unconfirmed_visit(parts: Sequence[str], scan: ScanSource) -> str:
+    """A word such as ``followup`` in a file's path, which the scan's own path lacks."""
+    if parts[-1] == scan.seriesuid:
+        return ""
+    own = set(map(plain, _VISIT.findall(_place_of(scan))))
+    return next((word for word in _VISIT.findall(" ".join(parts[1:])) if plain(word) not in own), "")
 
 
 def title_of(stem: str, index: ScanIndex) -> str:

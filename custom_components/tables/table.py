@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..geometry import Array
 from ..io.files import written_whole
 from .rows import OTHER_WORKBOOKS, Row
-from .values import MAY_BE_THOUSANDS, MISSING, MM_PER_UNIT, NO, UNITS, YES, date_readings, number, plain
+from .values import MAY_BE_THOUSANDS, MISSING, MM_PER_UNIT, NO, SHORT_DATE, UNITS, YES, date_readings, number, plain
 from .workbooks import WORKBOOK_SUFFIXES, Uncalculated
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES, *OTHER_WORKBOOKS)
@@ -99,9 +99,14 @@ class Table:
         self.require([bool(readings.get(cell, True)) for cell in cells], column, "a date, such as 2024-01-15")
         orders = {"day-first", "month-first"}
         orders = orders.intersection(*readings.values()) or orders
-        stated = re.search(r"(dd\Wmm|mm\Wdd)\Wyy", self.name(column).lower()) if readings else None
+        short = [days for cell, days in readings.items() if SHORT_DATE.match(cell)]
+        if short and all("year-first" in days for days in short):
+            orders = {"year-first", *orders.intersection(*readings.values())}
+            orders |= {order for days in readings.values() if "year-first" not in days for order in days}
+        stated = re.search(r"dd\W?mm\W?yy|mm\W?dd\W?yy|yy\W?mm\W?dd", self.name(column).lower()) if readings else None
         if stated:
-            orders = orders & {"day-first" if stated[1].startswith("d") else "month-first"} or orders
+            order = {"d": "day-first", "m": "month-first", "y": "year-first"}[stated[0][0]]
+            orders = {order} if all(order in days for days in readings.values()) else orders
         return [frozenset(day for order, day in readings.get(cell, {}).items() if order in orders) for cell in cells]
 
     def other_columns(self, read: Iterable[str]) -> Iterator[tuple[str, list[str]]]:

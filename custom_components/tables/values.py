@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0}
@@ -23,6 +24,8 @@ EVIDENT_DATE = re.compile(
     rf"\d\d?[-_./]\d\d?[-_./]{_YEAR}|\d\d?/\d\d?/\d\d|"
     rf"\d\d?[-_ ]?{_MONTH}[-_ ]?{_YEAR}|{_MONTH}[-_ ]\d\d?,?[-_ ]{_YEAR})(?!\d)"
 )
+# One that may start with its year as well as end with it.
+SHORT_DATE = re.compile(r"(?:\d{6}(?:\.0)?|\d\d-\d\d-\d\d)(?: |$)")
 
 
 def plain(name: str) -> str:
@@ -51,11 +54,16 @@ def number(cell: str, decimal_comma: bool, units: Mapping[str, float], unit: str
 
 
 def date_readings(cell: str) -> dict[str, str]:
-    """The date as YYYYMMDD under each order (``day-first``, ``month-first``) in which the cell is one."""
+    """The date as YYYYMMDD under each order (``day-first``, ``month-first``, ``year-first``) in which it is one."""
     text = unicodedata.normalize("NFKC", cell).strip()
     if 19_000_000 < (plain_number := number(text, False, {})) < 21_000_000:  # A spreadsheet may group its digits.
         text = str(round(plain_number))
     text = re.sub(r"^(\d{8}|\d{5})(?:\d{6})?(?:\.\d+)?$", r"\1", text)
+    if SHORT_DATE.match(text):
+        return _digit_readings(re.sub(r"\D", "", text)[:6], "%y")
+    # A spreadsheet drops the zero that 05012024 starts with.
+    if digits := re.match(rf"(\d{{3,4}}{_YEAR})(?:\.0)?(?: |$)", text):
+        return _digit_readings(digits[1].zfill(8), "%Y")
     text = re.sub(r"(?<=[A-Za-z]\d{4}):(?=\d)", " ", text)  # SAS writes 15JAN2024:10:30:00.
     if re.fullmatch(r"\d{5}", text):
         text = (SPREADSHEET_DAY_ZERO + timedelta(days=int(text))).isoformat()
@@ -69,6 +77,17 @@ def date_readings(cell: str) -> dict[str, str]:
             continue
         if day and not (parts and parts[2] == "." and not day_first):
             readings[order] = day.strftime("%Y%m%d")
+    return readings
+
+
+def _digit_readings(digits: str, year: str) -> dict[str, str]:
+    layouts = {"day-first": f"%d%m{year}", "month-first": f"%m%d{year}"}
+    if len(digits) == 6:
+        layouts["year-first"] = f"{year}%m%d"
+    readings = {}
+    for order, layout in layouts.items():
+        with suppress(ValueError):
+            readings[order] = datetime.strptime(digits, layout).strftime("%Y%m%d")
     return readings
 
 

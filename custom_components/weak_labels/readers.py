@@ -1,5 +1,6 @@
 """The three sources of weak labels, each read into cases: what is said of one exam, and that exam's scans."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 from ..anatomy import LOBES
 from ..errors import InputError
 from ..io import ScanSource
+from ..io.naming import is_code
 from ..io.walking import files_in
 from ..tables import Table, read_table, read_text
 from ..tables.columns import Aliases, column_choices
@@ -24,6 +26,8 @@ from .cases import Case, linked_cases
 from .lobe_names import lobes_named, merged, side_named
 from .records import Mention
 from .report_text import read_report
+
+logger = logging.getLogger(__name__)
 
 NLST_FIRST_YEAR = 1999  # its made-up study dates go with study_yr 0, 1 and 2
 NLST_PLACED, NLST_UNPLACED = 51, (52, 53, 62)  # sct_ab_desc
@@ -92,10 +96,12 @@ def report_cases(path: Path, scans: Sequence[ScanSource], columns: Sequence[str]
     """A folder of text files that are named after their exams, one such file, or a table of exam and ``report``."""
     index = ScanIndex(scans)
     reports: Iterable[tuple[ExamKey, str, str | Path]]
+    private: set[ExamKey] = set()
     if path.is_dir() or (path.suffix.lower() == ".txt" and not _is_table(path)):
         linker = FileLinker(path, scans, words=("report", "addendum", "ct", "chest"))
         files = [file for file in files_in(path) if file.suffix.lower() == ".txt"]
-        reports = [(linker.key(file, file.stem), file.name, file) for file in files]
+        reports = [(linker.key(file, file.stem), _shown(file, at, index), file) for at, file in enumerate(files)]
+        private = {key for key, _, _ in reports if not _is_an_id(key.name, index)}
         if not reports:
             raise InputError(f"{path} holds no report; name each ID.txt, after its scan")
     else:
@@ -117,7 +123,25 @@ def report_cases(path: Path, scans: Sequence[ScanSource], columns: Sequence[str]
         except InputError as error:
             mentions[key].append(Mention(where, "", reason=str(error).replace(str(report), where)))
         texts_of[key].add(text)
-    return linked_cases(mentions, index, {key for key, texts in texts_of.items() if len(texts) > 1})
+    cases = linked_cases(mentions, index, {key for key, texts in texts_of.items() if len(texts) > 1})
+    return (_nameless(case) if key in private else case for key, case in zip(mentions, cases, strict=True))
+
+
+def _is_an_id(name: str, index: ScanIndex) -> bool:
+    return is_code(name) or any(index.knows(kind, name) for kind in ("id", "patient", "accession_number", "study_uid"))
+
+
+def _shown(file: Path, position: int, index: ScanIndex) -> str:
+    """What the table of skipped labels calls a report, whose file may be named after its patient."""
+    if _is_an_id(file.stem, index):
+        return file.name
+    logger.info("Report %d is %r.", position + 1, str(file))
+    return f"report {position + 1}"
+
+
+def _nameless(case: Case) -> Case:
+    mentions = [replace(one, reason=one.reason.replace(repr(case.name), "in its name")) for one in case.mentions]
+    return Case(case.scans[0].seriesuid if case.scans else "", case.scans, mentions)
 
 
 def _is_table(path: Path) -> bool:

@@ -148,3 +148,43 @@ def test_a_label_map_among_the_scans_is_skipped_but_a_ct_of_that_name_is_not(nam
         read_scan(path)
     write_nifti(small_scan, path)
     assert statuses("in") == ["ok", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "rows"),
+    [
+        *((f"scan.{ending}", b"x", ["failed"]) for ending in ("bz2", "xz", "zst")),
+        ("download", b"\xfd7zXZ\0", ["failed"]),
+        ("ct.zarr/0/0.0.0", b"x", ["skipped"]),
+        ("ct.pkl", b"x", ["skipped"]),
+        ("notes.txt.xz", b"x", []),
+        ("s/DONE", b"", []),
+    ],
+)
+def test_packed_files_and_array_stores_are_accounted_for(name, content, rows, small_scan):
+    written_series(small_scan, "in/s")
+    Path("in", name).parent.mkdir(parents=True, exist_ok=True)
+    Path("in", name).write_bytes(content)
+    assert statuses("in") == ["ok", *rows]
+
+
+def test_a_zip_file_that_is_named_by_a_uid_is_read_and_a_nested_one_fails(small_scan):
+    written_series(small_scan)
+    Path(shutil.make_archive("in/a", "zip", "s")).rename("in/1.2.840.77")
+    assert statuses("in") == ["ok"]
+    assert statuses(shutil.make_archive("outer", "zip", "in")) == ["failed"]
+
+
+def test_an_empty_end_slice_with_no_extension_is_not_lost(small_scan):
+    files = [file.rename(file.with_name(f"IM{at}")) for at, file in enumerate(written_series(small_scan))]
+    files[-1].write_bytes(b"")
+    assert statuses("s") == ["failed"]
+    files[-1].rename("s/XKQZ")
+    assert "empty file" in find_scans(["s"])[0].note
+
+
+@pytest.mark.parametrize("born", ["1950-03-14", "14.03.1950", "500314", "14-03-50", "1950/03/14", "p1_1950-03-14"])
+def test_a_date_of_birth_is_no_code(born, small_scan):
+    for name in (born, "p2/2024-01-15"):
+        write_nifti(small_scan, Path("in", name, "ct.nii"))
+    assert [scan.seriesuid[:3] for scan in find_scans(["in"])] == ["ct-", "p2_"]

@@ -221,3 +221,44 @@ def test_a_report_is_found_by_an_accession_number_with_hyphens_or_a_day_first_da
     key = FileLinker(Path(), find_scans(["scans"]), words=["report"]).key(Path(f"{stem}.txt"), stem)
     assert key.name == "P1"
     assert key.accession_number == "E-2024-77" or key.study_dates == {"20240115"}
+
+
+@pytest.mark.parametrize(
+    ("other", "own"),
+    [
+        ("P1_220516", "P1_240115"),
+        ("P1_16052022", "P1_15012024"),
+        ("P1_2022", "P1_2024"),
+        ("P1/2022/mask", "P1/2024/mask"),
+        ("P1_followup", "P1_followup_2024-01-15"),
+        ("P1/baseline/mask", "A200/P1_baseline"),
+    ],
+)
+def test_a_short_date_a_year_or_a_visit_must_be_the_exams(other, own):
+    series(SECOND, StudyDate="20240115", AccessionNumber="A200")
+    mask(f"own/{own}.nii", ball())
+    assert labelled("own") == [SECOND]
+    mask(f"other/{other}.nii", ball())
+    with pytest.raises(InputError, match=r"No id|nothing shows"):
+        items("other")
+
+
+def test_an_accession_number_under_any_name_must_be_the_patients(two_exams):
+    assert labelled(f"Case,MRN,x,y,z,size\nA200,P1,{ROW}\n") == [SECOND]
+    table = f"Case,MRN,x,y,z,size\nA200,P2,{ROW}\n"
+    with pytest.raises(InputError, match="not of the patient 'P2'"):
+        items(table)
+    assert labelled(table, columns=["patient_id="]) == [SECOND]
+
+
+@pytest.mark.parametrize("day", ["15012024", "1152024", "240115", "150124", "24-01-15"])
+def test_a_date_in_bare_digits_finds_its_exam(day, two_exams):
+    assert labelled(f"MRN,Date,x,y,z,size\nP1,{day},{ROW}\n") == [SECOND]
+
+
+def test_six_digits_that_fit_two_exams_need_their_order_stated():
+    series(FIRST, StudyDate="20150124")
+    series(SECOND, StudyDate="20240115")
+    with pytest.raises(InputError, match="fits 2 scans"):
+        items(f"MRN,Date,x,y,z,size\nP1,240115,{ROW}\n")
+    assert labelled(f"MRN,Date (yymmdd),x,y,z,size\nP1,240115,{ROW}\n") == [SECOND]

@@ -46,3 +46,24 @@ def test_pixels_need_the_images(capsys):
     assert score(table) is None
     assert "--images" in capsys.readouterr().err
     assert score(table, "--images", "scans") == [2, 1, 1, 1]
+
+
+def test_ras_coordinates_are_noticed(capsys):
+    table = "accession,x,y,z,size\nA200,18,-80,-135,8\n"
+    assert score(table) is None
+    assert "--frame ras" in capsys.readouterr().err
+    assert score(table, "--frame", "ras") == [2, 1, 1, 1]
+    assert score(table, "--frame", "lps") == [2, 1, 0, 2]
+
+
+def test_a_mistyped_id_stops_it_but_the_uids_of_other_folds_do_not(capsys):
+    table = "id,x,y,z,size\nA200,-18,80,-135,8\n{},3,70,-126,6\n"
+    assert score(table.format("A10O")) is None
+    assert "--partial" in capsys.readouterr().err
+    assert score(table.format("A10O"), "--partial") == score(table.format("1.2.3.4.5.6.9")) == [2, 1, 1, 1]
+
+
+def test_typed_ids_of_other_folds_are_only_counted():
+    rows = "".join(f"A{number},-18,80,-135,8\n" for number in (200, 101, 102, 103))
+    assert score(f"id,x,y,z,size\n{rows}") == [2, 1, 1, 1]
+    assert score("id,x,y,z,size\nA200,-18,80,-135,8\nA010,3,70,-126,6\n") is None

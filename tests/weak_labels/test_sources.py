@@ -181,3 +181,14 @@ def test_a_stray_quotation_mark_gives_no_patient_anothers_nodule(ending, capsys)
     Path("t.csv").write_text(f'id,report\n1,"Clear lungs.\n2,RUL nodule (4:2).{ending}\n')
     assert nodules_command("weak-labels", "scans", "--reports", "t.csv", "--out", "weak.json") == 1
     assert "line 2: a quotation mark" in capsys.readouterr().err
+
+
+def test_a_reports_file_name_stays_out_of_the_table_of_skipped_labels():
+    first, _ = two_exams()
+    Path("reports/A1999").mkdir(parents=True)
+    for name in ("A1999/Zzyzx Jo", "Zzyzx_Al", "7_Zzyzx"):
+        Path(f"reports/{name}.txt").write_text("RUL nodule (4:2). Heart normal.")
+    items, reasons = run("--reports", None)
+    assert items.keys() == {first}
+    assert len(reasons) > 2
+    assert "zzyzx" not in Path("weak-skipped.csv").read_text().lower()

@@ -19,6 +19,7 @@ from ..options import LabelOptions
 from ..segments import MAX_PIECES, marks_of, segment_of
 
 WHOLE_WITHIN = 0.05  # ours: what storing whole numbers in a scaled type may add to them
+USUAL_LABELS = (*range(17), 255)  # ours: a file on a background of air that has other values is a CT
 
 
 def read_label_map(path: Path, options: LabelOptions, index: ScanIndex) -> Reading | None:
@@ -32,6 +33,7 @@ def reading_of_layers(
     path: Path, layers: Sequence[Array], affine: Array, options: LabelOptions, names: Mapping[tuple[int, int], str]
 ) -> Reading | None:
     """``names`` are by layer and value. None for a CT: scans and masks may share a folder."""
+    layers = [_on_zero(layer, {value for on, value in names if on == at}) for at, layer in enumerate(layers)]
     if any(layer.min() < AERATED_BELOW_HU and np.count_nonzero(layer) > layer.size / 2 for layer in layers):
         return None
     boxes = {(at, value): box for at, layer in enumerate(layers) for value, box in _boxes(layer).items()}
@@ -45,6 +47,28 @@ def reading_of_layers(
         names=(*named.values(), *(str(value) for _, value in named)),
         is_of_nodules=bool(kept) or not names,
     )
+
+
+def _on_zero(layer: Array, named: set[int]) -> Array:
+    """A value with no name that fills every corner and most of a mask is its background."""
+    corners = layer[np.ix_(*[[0, -1]] * 3)]
+    background = corners.flat[0]
+    if abs(float(background)) < 1 or background in named or (corners != background).any():
+        return layer
+    drawn = layer != background
+    if np.count_nonzero(drawn) > layer.size / 2:
+        return layer
+    values = layer[drawn]
+    if background < AERATED_BELOW_HU and not np.isin(values, USUAL_LABELS).all():
+        return layer  # a CT
+    if values.any():
+        return np.where(drawn, layer, 0)
+    if values.size or background < 0 or background == USUAL_LABELS[-1]:
+        raise InputError(
+            f"its background is {background:g} and it has no other value but 0, so it is unclear what is drawn; "
+            "save it with 0 for background and 1 for nodules"
+        )
+    return layer
 
 
 def _boxes(layer: Array) -> dict[int, tuple[list[int], Array]]:

@@ -11,6 +11,7 @@ from ...tables import read_text
 from ...tables.exams import ScanIndex
 from ..marks import Mark, Reading
 from ..options import LabelOptions
+from .markup_names import reading_of_markups
 from .slicer_json import LPS_SIGNS, line_mark, markups_reader
 
 FRAMES = {"0": "RAS", "1": "LPS", "RAS": "RAS", "LPS": "LPS"}
@@ -31,5 +32,7 @@ def read_fcsv(path: Path, options: LabelOptions, index: ScanIndex) -> Reading:
         raise InputError("a point's position is not three numbers")
     # The format does not say what kind of markup it holds, but Slicer names a line's ends L-1 and L-2.
     if len(rows) == 2 and all(re.fullmatch(r"L(_\d+)?-\d+", row.get("label", "")) for row in rows):
-        return Reading([line_mark(points, markups_reader(path))])
-    return Reading([Mark(point, reader=markups_reader(path)) for point in points])
+        return reading_of_markups(path, [(line_mark(points, markups_reader(path)), [])], options, index)
+    labels = [[row.get("label", "")] for row in rows]
+    marks = [Mark(point, reader=markups_reader(path)) for point in points]
+    return reading_of_markups(path, list(zip(marks, labels, strict=True)), options, index)

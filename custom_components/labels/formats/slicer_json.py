@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from ...tables import read_text
 from ...tables.exams import ScanIndex
 from ..marks import MAX_LABEL_MM, MODEL_LABELLED, Mark, Reading
 from ..options import LabelOptions
+from .markup_names import NamedMark, reading_of_markups
 
 LPS_SIGNS = {"LPS": (1, 1, 1), "RAS": (-1, -1, 1)}
 # How the files of one reader's nodes differ: Slicer saves each node under its name.
@@ -25,13 +27,15 @@ def read_markups(path: Path, options: LabelOptions, index: ScanIndex) -> Reading
     if not path.name.lower().endswith(".mrk.json") and not (isinstance(content, dict) and "markups" in content):
         return None
     markups = [markup for markup in content["markups"] if not _was_saved_anew(markup, path)]
-    marks = [mark for markup in markups for mark in _marks(markup, markups_reader(path))]
+    named = [one for markup in markups for one in _named_marks(markup, markups_reader(path))]
+    reading = reading_of_markups(path, named, options, index)
+    marks = reading.marks
     if oversized := [mark.diameter_mm for mark in marks if mark.diameter_mm <= 0 or mark.diameter_mm > MAX_LABEL_MM]:
         raise InputError(f"one markup is {oversized[0]:.0f} mm across, which is no nodule's size")
     # A scan in which the model found nothing has an empty file among the results.
     unopened = not content["markups"] and (path.absolute().parent.parent / "detections.csv").is_file()
     untouched = bool(markups) and all(map(_is_untouched, markups))
-    return Reading(marks, by_model=untouched or (unopened and path.absolute().parent.name == "markups"))
+    return replace(reading, by_model=untouched or (unopened and path.absolute().parent.name == "markups"))
 
 
 def markups_reader(path: Path) -> str:
@@ -57,13 +61,24 @@ def _is_untouched(markup: dict[str, Any]) -> bool:
     return bool(markup.get("center") == points[0].get("position") and len(set(markup.get("size", ()))) == 1)
 
 
+def _placed(markup: dict[str, Any]) -> list[dict[str, Any]]:
+    return [one for one in markup.get("controlPoints", []) if one.get("positionStatus", "defined") == "defined"]
+
+
+def _named_marks(markup: dict[str, Any], reader: str) -> Iterator[NamedMark]:
+    """In a list of points each has a name. Any other markup's points are labelled after their node."""
+    node = str(markup.get("name") or "")
+    labels = [str(one.get("label") or "") for one in _placed(markup)]
+    for place, mark in enumerate(_marks(markup, reader)):
+        yield mark, [labels[place], node] if markup.get("type") == "Fiducial" else [node, *labels[:1]]
+
+
 def _marks(markup: dict[str, Any], reader: str) -> Iterator[Mark]:
     units = markup.get("coordinateUnits", "mm")
     if (units[0] if isinstance(units, list) else units) != "mm":
         raise InputError(f"its units are {units}, not mm")
     signs = LPS_SIGNS[markup.get("coordinateSystem", "LPS")]
-    placed = [one for one in markup.get("controlPoints", []) if one.get("positionStatus", "defined") == "defined"]
-    points = _finite([one["position"] for one in placed]) * signs
+    points = _finite([one["position"] for one in _placed(markup)]) * signs
     kind = markup.get("type", "ROI")
     if kind == "ROI":
         if len(points) or np.any(markup.get("size", 0)):

@@ -3,15 +3,16 @@
 import logging
 import re
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 
 from ...errors import InputError
 from ...geometry import Array
 from ...tables import Table
-from ...tables.values import NO, YES, plain
+from ...tables.values import NO, YES, number, plain
 from ..marks import MODEL_LABELLED
-from ..names import kind_of_name, listed, nodule_names, words_of
+from ..names import is_selected, kind_of_name, listed, nodule_names, words_of
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +37,8 @@ DESCRIPTIONS = (
     "classification",
     "verdict",
 )
+MAX_RATING = 10  # ours: readers rate on scales up to this
+_SCORE = re.compile("(?:ai|cad|model|detection)?(?:probability|prob|confidence|score)(?:in)?(?:pct|percent(?:age)?)?")
 # Whole cells, by their words.
 _NODULE = re.compile("(?:lung |pulmonary )?nodules?")
 _NO_NODULE = re.compile("(?:non?|not(?: an?)?) ?nodule|false positive|fp|rejected")
@@ -48,8 +51,14 @@ def nodule_rows(table: Table, select: Sequence[str]) -> tuple[Array, list[str]]:
     for column in filter(table.has, DESCRIPTIONS):
         cells = [cell.removesuffix(".0") for cell in table.texts(column)]
         names = set(filter(None, cells))
-        if select and not classes:
+        negative = _unclear_negatives(set(compress(cells, kept)))
+        if select and (not classes or (negative and any(is_selected(name, select) for name in names))):
             chosen = nodule_names(dict.fromkeys(names, "unknown"), select, table.path.name)
+        elif negative:
+            raise InputError(
+                f"The column {table.name(column)!r} of {table.path} holds {listed(negative)}, which may mean benign or "
+                f"no nodule. Say which of {listed(names)} are nodules with --select, or pass --select '*' if all are"
+            )
         else:
             chosen = _nodule_classes(table, column, names)
         kept &= np.array([cell in chosen or not cell for cell in cells], dtype=bool)
@@ -75,6 +84,12 @@ def refuse_unread_classes(table: Table, read: Iterable[str]) -> None:
             )
 
 
+def _unclear_negatives(names: set[str]) -> list[str]:
+    """Only as the opposite of "nodule" does "negative" plainly say that a row is none."""
+    negative = [name for name in names if re.search(r"\bneg(?:ative)?\b", words_of(name)) and _kind(name) == "other"]
+    return [] if _names_nodules(names) else negative
+
+
 def _names_nodules(names: set[str]) -> bool:
     """Whether some row is called just a nodule, so that the other names are of classes and not of its looks."""
     return any(_NODULE.fullmatch(words_of(name)) for name in names)
@@ -88,8 +103,15 @@ def _kind(name: str) -> str:
 
 def is_model_output(table: Table) -> bool:
     """As ``detections.csv``, ``findings.csv`` and ``proposals.csv`` are, and other detectors' tables."""
-    probabilities = np.array([table.optional_numbers(name) for name in ("probability", "prob", "confidence", "score")])
-    return MODEL_LABELLED in table.texts("source") or bool(((probabilities > 0) & (probabilities < 1)).any())
+    scores = [(name, cells) for name, cells in table.other_columns(()) if _SCORE.fullmatch(plain(name))]
+    return MODEL_LABELLED in table.texts("source") or any(_holds_probabilities(*column) for column in scores)
+
+
+def _holds_probabilities(name: str, cells: list[str]) -> bool:
+    """Fractions or percentages, and not a reader's rating."""
+    values = np.array([number(cell, True, {"%": 1.0}) for cell in cells])
+    in_percent = re.search("(?i)%|pct|percent", " ".join([name, *cells])) or (values > MAX_RATING).any()
+    return bool(((values > 0) & (values < (100 if in_percent else 1))).any())
 
 
 def _flags(table: Table, column: str, default: bool) -> Array:

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import nibabel
@@ -133,3 +134,21 @@ def test_a_file_for_each_structure(start):
     with pytest.raises(InputError, match="--select"):
         items("labels")
     assert_labels(only("labels", select=["lung_nod*"]), [NODULE])
+
+
+@pytest.mark.parametrize("background", [255, -1024, -1])
+def test_a_background_other_than_zero(background):
+    mask("case1.nii", np.where(ball(), 1, background).astype(np.int16))
+    assert_labels(only("case1.nii"), [NODULE])
+    mask("case1.nii", np.where(ball(), 0, background).astype(np.int16))
+    with pytest.raises(InputError, match="0 for background"):
+        items("case1.nii")
+
+
+def test_a_zip_file_among_the_labels_must_be_unpacked():
+    mask("labels/case1.nii", ball())
+    Path(shutil.make_archive("more", "zip", "labels")).rename("labels/more.zip")
+    assert_labels(only("labels"), [NODULE])
+    mask("labels/case1.nii", ball(OTHER))
+    with pytest.raises(InputError, match="unpack it"):
+        items("labels")

@@ -88,3 +88,23 @@ def test_a_new_node_under_slicers_own_name_needs_a_folder_where_there_are_severa
 def test_a_damaged_file_is_named():
     with pytest.raises(InputError, match=r"case1\.mrk\.json: it is damaged"):
         items(written("case1.mrk.json", '{"markups": ['))
+
+
+def points(*labels):
+    placed = [{"label": label, "position": at.tolist()} for label, at in zip(labels, (CENTER, OTHER), strict=False)]
+    return markups("marks/case1.mrk.json", {"type": "Fiducial", "controlPoints": placed})
+
+
+def test_names_say_which_markups_are_nodules():
+    assert_labels(only(points("F-1", "carina")), [NODULE], within_mm=0.7)
+    for labels in (("RUL 6 mm", "left lower lobe"), ("case1-1", "case1-2"), ("N1", "nodule 2")):
+        assert len(only(points(*labels))["box"]) == 2
+    with pytest.raises(InputError, match="--select"):
+        items(points("target-1", "sternum"))
+    assert_labels(only("marks", select=["target"]), [NODULE], within_mm=0.7)
+    markups("marks/case1.mrk.json", roi() | {"name": "big"}, roi(OTHER) | {"name": "small"})
+    assert len(only("marks")["box"]) == 2
+    markups("marks/case1.mrk.json", roi())
+    markups("marks/case1_trachea.mrk.json", roi(OTHER))
+    written("marks/case1.fcsv", "# CoordinateSystem = LPS\n1,3,70,-126,0,0,0,1,1,1,0,Carina,,")
+    assert_labels(only("marks"), [NODULE])

@@ -87,3 +87,17 @@ def test_an_axis_that_was_not_measured_does_not_shrink_the_nodule(short):
 def test_axes_of_which_one_states_cm_are_refused():
     with pytest.raises(InputError, match="only some"):
         only(f"id,x,y,z,Long axis (cm),Short axis\n{PLACE},1.2,0.8\n")
+
+
+def test_negative_may_mean_benign():
+    table = two_rows("Classification", "malignant", "negative")
+    with pytest.raises(InputError, match="may mean benign"):
+        only(table)
+    assert len(only(table, select=["*"])["box"]) == 2
+    assert_labels(only(two_rows("Classification", "nodule", "negative")), [NODULE])
+
+
+@pytest.mark.parametrize("cells", [("probability", 93, 41), ("Confidence", "9%", "4 %"), ("prob_pct", 9, 4)])
+def test_percentages_are_a_models_too(cells):
+    with pytest.raises(InputError, match="--reviewed"):
+        only(two_rows(*cells))
