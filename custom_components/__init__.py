@@ -5,4 +5,4 @@ z to the head), as in DICOM and LUNA16. Arrays are indexed ``[x, y, z]``, a whol
 voxel's centre, and a 4x4 affine is the only way from indices to positions.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -43,6 +43,7 @@ class Cavity:
     """Masks on the survey's grid."""
 
     chest: Array
+    unsound: Array  # the part of it on a side whose lung is airless or misshapen
     bowel: Array  # gas below the lungs, and the wall round it
 
 
@@ -96,9 +97,10 @@ def find_cavity(survey: Survey, lung: Array, frame: Array, extents: list[Extent]
     to_lung = distance_mm(lung, CELL_MM)
     cut_at_the_top = any("top" in extent.cuts for extent in extents)
     if lung.any():
-        chest = cage & (_spanned(grid, lung, to_lung, extents) | _unsound_sides(grid, extents, cut_at_the_top))
+        unsound = cage & _unsound_sides(grid, extents, cut_at_the_top)
+        chest = unsound | (cage & _spanned(grid, lung, to_lung, extents))
     else:
-        chest = cage & _behind_the_sternum(grid, cortex, body)
+        chest = unsound = cage & _behind_the_sternum(grid, cortex, body)
 
     in_mediastinum = (np.abs(grid.left) < MEDIASTINUM_MM[0]) & (grid.back > MEDIASTINUM_MM[1])
     gas &= ~(in_mediastinum & (grid.up > _heights(grid, lung).min(initial=np.inf) + DOME_MM))
@@ -106,7 +108,7 @@ def find_cavity(survey: Survey, lung: Array, frame: Array, extents: list[Extent]
     if chest.any() and not cut_at_the_top:
         gas &= grid.up < _heights(grid, chest).max() - DIAPHRAGM_BELOW_APEX_MM
     to_gas = distance_mm(gas, CELL_MM)
-    return Cavity(*grid.give(chest, (to_gas <= BOWEL_WALL_MM) & (to_gas < to_lung)))
+    return Cavity(*grid.give(chest, unsound, (to_gas <= BOWEL_WALL_MM) & (to_gas < to_lung)))
 
 
 def _spanned(grid: _UprightGrid, lung: Array, to_lung_mm: Array, extents: list[Extent]) -> Array:

@@ -59,7 +59,8 @@ class FindLungs:
         masks = split_lungs(survey, lung, frame)
         extents = [measure_lung(survey, mask, frame) for mask in masks]
         cavity = find_cavity(survey, lung, frame, extents)
-        searched = ~touching_the_sides(~(self._near(survey, lung) | cavity.chest)) & (lung | ~cavity.bowel)
+        near = self._near(survey, lung)
+        searched = ~touching_the_sides(~(near | cavity.chest)) & (lung | ~cavity.bowel)
         if not searched.any():
             return _nothing_to_search(survey) if _is_a_solid_section(survey) else _searched_whole(survey)
         notes = coverage_notes(extents)
@@ -68,7 +69,8 @@ class FindLungs:
             sides = None
             notes = [*cut_notes(*(extent.cuts for extent in extents)), TURNED]
         aerated = (survey.aerated | (lung & (survey.hu < AERATED_BELOW_HU))) & searched
-        return Lungs(aerated, searched, survey.affine, box, sides, tuple(notes))
+        masses_only = searched & touching_the_sides(~(near | cavity.unsound))
+        return Lungs(aerated, searched, survey.affine, box, sides, tuple(notes), masses_only)
 
     def _without_a_spine(self, survey: Survey, lung: Array, box: Array | None) -> Lungs:
         """With no rib cage to go by, all of the body is searched."""

@@ -1,6 +1,7 @@
 """What is known of a scan's lungs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import ndimage
@@ -21,10 +22,15 @@ class Lungs:
     box: Array | None  # the affine from places in the lung box, -0.5 to 0.5, to LPS mm
     sides: Sides | None = None  # None where right cannot be told from left
     notes: tuple[str, ...] = ()  # what a reader must know: that the lungs are cut off, or that one is missing
+    masses_only: Array | None = None  # the part of ``searched`` that is too far from a sound lung for a nodule
 
     @property
     def found(self) -> bool:
         return self.box is not None
+
+    def for_nodules(self) -> Self:
+        """Without what only a mass can reach. Vessels in the abdomen and the armpit would pass for nodules there."""
+        return self if self.masses_only is None else replace(self, searched=self.searched & ~self.masses_only)
 
     def is_aerated(self, points_lps_mm: Array) -> Array:
         return values_at(self.aerated, indices_from_lps(self.affine, points_lps_mm))

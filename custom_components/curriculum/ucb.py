@@ -76,7 +76,7 @@ class UCBSampler(PatchSampler):
     def chances(self) -> Array:
         mean_loss = self._losses.sum(axis=1) / np.clip(self._visits, 1, self.memory)
         weights = ucb_weights(mean_loss, self._visits, self.alpha, self.ranked)
-        chances = sampling_distribution(weights, self.epsilon, self.temperature) * self._dataset.priors()
+        chances = sampling_distribution(weights, self.epsilon, self.temperature) * self._dataset.chances()
         return chances / chances.sum()
 
     def attach(self, engine: Engine) -> None:

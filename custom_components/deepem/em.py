@@ -22,7 +22,7 @@ from ..io.files import written_whole
 from ..io.locating import Locator
 from ..ranks import leading, own_share, shared_out
 from ..tables.datalists import Item, item_nodules
-from ..transforms import PatchDataset, PatchSampler, ScanCache
+from ..transforms import PatchDataset, PatchMix, PatchSampler, ScanCache
 from ..transforms.cache import CachedScan
 from ..transforms.patches import Draw
 from ..weak_labels import WeakScan
@@ -57,8 +57,11 @@ class EMDataset(torch.utils.data.Dataset[Item]):
     With ``learn_boxes`` the offsets are also trained towards the inferred boxes, as the authors do.
     """
 
-    def __init__(self, supervised: PatchDataset, transform: Compose, learn_boxes: bool = True) -> None:
-        self.supervised, self.transform, self.learn_boxes = supervised, transform, learn_boxes
+    def __init__(self, supervised: PatchDataset, transform: Compose, mix: PatchMix, learn_boxes: bool = True) -> None:
+        self.supervised = supervised
+        self.transform = transform
+        self.mix = mix
+        self.learn_boxes = learn_boxes
         self.inferred: list[InferredScan] = []
 
     def __getitem__(self, draw: Draw) -> Item:
@@ -67,7 +70,10 @@ class EMDataset(torch.utils.data.Dataset[Item]):
         inferred = self.inferred[draw.scan]
         scan, lungs = inferred.entry.open()
         item = {"scan": scan, "lungs": lungs, "nodules": inferred.nodules, "ignore": inferred.ignore, "draw": draw}
-        weak = {"unknown_z_mm": inferred.unknown_z_mm, "learn_boxes": self.learn_boxes}
+        odds = self.mix.nodule_fraction, 0, 1 - self.mix.nodule_fraction
+        rng = np.random.default_rng(draw.seed)
+        focus = self.mix.draw(rng, odds, inferred.nodules, Nodules.of(), inferred.ignore, lungs)
+        weak = {"focus": focus, "unknown_z_mm": inferred.unknown_z_mm, "learn_boxes": self.learn_boxes}
         return self.transform.set_random_state(draw.seed)({**item, **weak})
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from ..errors import InputError
-from ..geometry import Array
+from ..geometry import Array, Nodules
 
 MAX_LOG_RATIO = 3.0  # ours: keeps an untrained network's sizes finite
 
@@ -75,3 +76,8 @@ def encode(cubes: Array, anchors: Array) -> Array:
 def decode(offsets: Array, anchors: Array) -> Array:
     sides, log_ratio = anchors[:, 3:], np.clip(offsets[:, 3:], -MAX_LOG_RATIO, MAX_LOG_RATIO)
     return np.hstack([anchors[:, :3] + offsets[:, :3] * sides, np.exp(log_ratio.astype(float)) * sides])
+
+
+def decode_nodules(outputs: Array, anchors: Array, affine: Array) -> Nodules:
+    """From the network's logit and offsets ``(K, 5)`` for some anchors of the grid that ``affine`` describes."""
+    return Nodules.from_cubes(decode(outputs[:, 1:], anchors), affine, expit(outputs[:, 0]))

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from monai.data import MetaTensor
 from monai.networks import eval_mode
-from scipy.special import expit
 from torch import nn
 
 from ..anatomy import FindLungs, Lungs
@@ -28,7 +27,8 @@ from ..io import Scan
 from ..metrics.hits import MAX_MARKS
 from ..transforms.images import Window, as_scan
 from ..transforms.resampling import cut_grid
-from .anchors import Anchors, decode
+from .anchors import Anchors, decode_nodules
+from .merging import can_show_a_mass, merge_masses
 from .runtimes import Forward, TorchRuntime, device_of
 from .second_look import SecondLook
 from .tiling import BLOCK, Tile, Tiling
@@ -51,6 +51,7 @@ class Detector(nn.Module):
 
     At most ``per_level`` proposals of each anchor level, above ``min_logit``, go into the suppression across levels.
     Most false findings are specks, so the final odds are multiplied by the size to the power ``size_weight``.
+    ``masses`` is a detector of its own, on a coarser grid, for lesions that are too large for this one to see whole.
     """
 
     def __init__(
@@ -67,12 +68,15 @@ class Detector(nn.Module):
         min_logit: float = -7.0,
         second_look: SecondLook | None = None,
         size_weight: float = 0.0,
+        masses: "Detector | None" = None,
     ) -> None:
         super().__init__()
         self.network, self.anchors, self.spacing_mm, self.window = network, anchors, spacing_mm, window
         self.find_lungs, self.tiling, self.runtime = find_lungs, tiling, runtime
         self.nms_iou, self.per_level, self.min_logit = nms_iou, per_level, min_logit
-        self.second_look, self.size_weight = second_look, size_weight
+        self.second_look = second_look
+        self.size_weight = size_weight
+        self.masses = masses
 
     def forward(self, images: Iterable[MetaTensor], use_inferer: bool = True) -> list[dict[str, torch.Tensor]]:
         """MONAI Label's call: volumes of HU with their affines, to boxes as centre and size in LPS mm.
@@ -91,12 +95,19 @@ class Detector(nn.Module):
 
     def detect(self, scan: Scan, lungs: Lungs) -> Nodules:
         """At most 100 nodules, best first."""
-        return self._ranked(self.propose(scan, lungs).nodules)
+        found = self._weighted_by_size(self.find_nodules(scan, lungs.for_nodules()))
+        if self.masses is not None and can_show_a_mass(scan):
+            found = merge_masses(found, self.masses.find_nodules(scan, lungs))
+        return found[np.argsort(-found.score, kind="stable")[:MAX_MARKS]]
 
-    def _ranked(self, nodules: Nodules) -> Nodules:
+    def find_nodules(self, scan: Scan, lungs: Lungs) -> Nodules:
+        """What this detector's own networks find."""
+        return self.propose(scan, lungs).nodules
+
+    def _weighted_by_size(self, nodules: Nodules) -> Nodules:
         odds = (nodules.diameter_mm.clip(*SIZE_MATTERS_MM) / USUAL_SIZE_MM) ** self.size_weight
         score = nodules.score * odds / (nodules.score * odds + 1 - nodules.score)
-        return replace(nodules, score=score)[np.argsort(-score, kind="stable")[:MAX_MARKS]]
+        return replace(nodules, score=score)[np.argsort(-score, kind="stable")]
 
     def propose(self, scan: Scan, lungs: Lungs, within: Callable[[Array], Array] | None = None) -> Proposals:
         """With ``within``, only blocks that hold a point (LPS mm) that it accepts are computed."""
@@ -108,8 +119,7 @@ class Detector(nn.Module):
         with self._running() as forward:
             score = partial(self._scored, forward, scan, lungs)
             looked = self.second_look(proposals.nodules, score, self.anchors, self.spacing_mm)
-        inside = inside_volume(indices_from_lps(scan.affine, looked.center_lps_mm), scan.hu.shape)
-        return self._apart(Proposals(looked, proposals.level)[inside])
+        return self._apart(Proposals(looked, proposals.level)[_in_scan(scan, looked)])
 
     def propose_by_level(
         self, scan: Scan, lungs: Lungs, within: Callable[[Array], Array] | None = None
@@ -153,11 +163,10 @@ class Detector(nn.Module):
                 best = start + (output[start:stop, 0] > self.min_logit).nonzero().flatten()
                 if len(best) > (limit := ANCHORS_PER_PROPOSAL * self.per_level):
                     best = best[output[best, 0].topk(limit, sorted=False).indices]
-                anchors, chosen = self.anchors.cubes(shape, best.cpu().numpy()), output[best].cpu().double().numpy()
-                nodules = Nodules.from_cubes(decode(chosen[:, 1:], anchors), affine, expit(chosen[:, 0]))
+                anchors = self.anchors.cubes(shape, best.cpu().numpy())
+                nodules = decode_nodules(output[best].cpu().double().numpy(), anchors, affine)
                 in_core = inside_volume(anchors[:, :3] + tile.seen[0] - tile.core[0], tile.core[1] - tile.core[0])
-                in_scan = inside_volume(indices_from_lps(scan.affine, nodules.center_lps_mm), scan.hu.shape)
-                yield level, nodules[in_core & in_scan & lungs.is_searched(nodules.center_lps_mm)]
+                yield level, nodules[in_core & _in_scan(scan, nodules) & lungs.is_searched(nodules.center_lps_mm)]
 
     def _scored(
         self,
@@ -180,6 +189,10 @@ class Detector(nn.Module):
         if not outputs[..., 0].isfinite().all():
             raise FloatingPointError("The network's scores are not finite")
         return outputs, affines
+
+
+def _in_scan(scan: Scan, nodules: Nodules) -> Array:
+    return inside_volume(indices_from_lps(scan.affine, nodules.center_lps_mm), scan.hu.shape)
 
 
 def _searched_blocks(

@@ -8,7 +8,7 @@ import torch
 from scipy.special import expit, logit
 
 from ..geometry import Array, Nodules
-from .anchors import Anchors, decode
+from .anchors import Anchors, decode_nodules
 
 SCORE_RANGE = (1e-12, 1 - 1e-12)  # keeps logits finite
 # All ours.
@@ -43,11 +43,11 @@ class SecondLook:
         shape, turns = [self.size] * 3, np.arange(self.views)
         centers = first.center_lps_mm + OFF_CENTRE[turns % len(OFF_CENTRE)] * spacing_mm
         target, seen = Nodules.of(first.center_lps_mm, max(first.diameter_mm[0], 2 * SAME_WITHIN_MM)), [first]
-        for output, affine in zip(*score(centers, shape, 2 * np.pi * (turns + 1) / (self.views + 1)), strict=True):
+        angles = 2 * np.pi * (turns + 1) / (self.views + 1)
+        for output, affine in zip(*score(centers, shape, angles), strict=True):
             best = output[:, 0].topk(ANCHORS_READ).indices
-            chosen = output[best].cpu().double().numpy()
-            cubes = decode(chosen[:, 1:], anchors.cubes(shape, best.cpu().numpy()))
-            found = Nodules.from_cubes(cubes, affine, expit(chosen[:, 0]))
+            cubes = anchors.cubes(shape, best.cpu().numpy())
+            found = decode_nodules(output[best].cpu().double().numpy(), cubes, affine)
             same = found[target.cover(found.center_lps_mm)]
             seen.append(same[:1] if len(same) else Nodules.of(first.center_lps_mm, first.diameter_mm, found.score[-1]))
         views = Nodules.join(seen)

@@ -17,6 +17,8 @@ from .handlers import (
     Validate,
 )
 from .hosts import Host, KeepFindingsd
+from .mining import MineFalsePositives
+from .optimizers import Muon
 from .runs import Run, starting_network
 from .schedules import CosineDecay, LearningRate, StepDecay
 from .settings import as_flag, check_settings
@@ -32,6 +34,8 @@ __all__ = [
     "KeepBestWeights",
     "KeepFindingsd",
     "LearningRate",
+    "MineFalsePositives",
+    "Muon",
     "PatchInferer",
     "PreparePatches",
     "Progress",

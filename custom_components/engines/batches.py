@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..detection import Anchors
 from ..detection.losses import PatchTruth
 from ..detection.tiling import BLOCK
 from ..errors import InputError
@@ -17,6 +18,7 @@ from ..ranks import rank_count
 from ..tables.datalists import Item
 from ..transforms.images import Window, affine_of
 from ..transforms.patches import Draw
+from .mosaics import assemble, layout_for, random_roll, take_apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ def collate_patches(patches: Sequence[Item]) -> PatchBatch:
 
 
 def _truth(patch: Item, affine: Array) -> PatchTruth:
-    """A weakly labelled patch also has ``unknown_z_mm``: ranges of height from which no negative may come."""
+    """A weakly or partly labelled patch also has ``unknown_z_mm``: ranges of height that give no negatives."""
     nodules, ranges = patch["nodules"], patch.get("unknown_z_mm")
     return PatchTruth(
         shape=tuple(patch["image"].shape[1:]),
@@ -76,12 +78,22 @@ class PatchInferer:
     """The forward pass in training. With ``mixed_precision`` it uses bfloat16 where hardware has it.
 
     With ``fixed_statistics`` batch norm keeps those that it has, which a few scans would only spoil.
+    With the network's ``mosaic_anchors`` the patches go through it as mosaics, which have no place in the lungs.
     """
 
     mixed_precision: bool = True
     fixed_statistics: bool = False
+    mosaic_anchors: Anchors | None = None
 
     def __call__(self, image: Tensor, network: nn.Module, *others: Tensor) -> Tensor:
+        if self.mosaic_anchors is None:
+            return self._forward(image, network, *others)
+        layout = layout_for(len(image))
+        roll = random_roll(image.shape[2:], self.mosaic_anchors)
+        output = self._forward(assemble(image, layout, roll), network)
+        return take_apart(output, layout, roll, image.shape[2:], self.mosaic_anchors)
+
+    def _forward(self, image: Tensor, network: nn.Module, *others: Tensor) -> Tensor:
         if rank_count() > 1 and not isinstance(network, nn.parallel.DistributedDataParallel):
             raise InputError("Under torchrun, add multi_gpu_train.json to --config_file, or each process trains alone")
         if self.fixed_statistics:

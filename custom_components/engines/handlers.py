@@ -186,7 +186,8 @@ class Checkpoints:
         saved = torch.load(path, map_location="cpu", weights_only=True)
         for name, part in self._stateful.items():
             try:
-                part.load_state_dict(saved[name])
+                if name in saved:  # A part that an earlier release did not have starts afresh.
+                    part.load_state_dict(saved[name])
             except (KeyError, RuntimeError, ValueError) as error:
                 raise InputError(f"The {name} in {path} does not fit; give the run's own overlays and data") from error
         engine.state.epoch, engine.state.iteration = (

@@ -19,7 +19,8 @@ from .hosts import config_in_use
 
 # What MONAI itself adds to a config.
 _MONAI_IDS = {"_meta_", "imports", "initialize", "run", "finalize", *DEFAULT_MLFLOW_SETTINGS["configs"]}
-_COUNTS = "epochs patches_per_epoch batch_size val_interval reducer_epochs cubes_per_epoch reducer_batch_size"
+_COUNTS = """epochs patches_per_epoch batch_size val_interval mining_interval
+reducer_epochs cubes_per_epoch reducer_batch_size"""
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     **dict.fromkeys(_COUNTS.split(), (lambda value: type(value) is int and value > 0, "a whole number above 0")),
     **dict.fromkeys(
@@ -27,7 +28,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         (lambda value: type(value) is int and value >= 0, "a whole number"),
     ),
     **dict.fromkeys(
-        ("own_nodule_share", "weak_share", "display_threshold"),
+        ("own_nodule_share", "false_positive_fraction", "weak_share", "display_threshold"),
         (lambda value: type(value) in (int, float) and 0 <= value <= 1, "a number from 0 to 1"),
     ),
     **dict.fromkeys(

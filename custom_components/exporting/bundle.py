@@ -49,6 +49,7 @@ def export_bundle(
         shutil.copytree(PACKAGE, draft / COPY, ignore=shutil.ignore_patterns(*NOT_COPIED))
         (draft / "models").mkdir()
         shutil.copyfile((weights or source / "models/model.pt").expanduser(), draft / "models/model.pt")
+        shutil.copyfile(source / "models/masses.pt", draft / "models/masses.pt")
         adapt_configs(draft / "configs", overlays, PACKAGE.name, COPY)
         _list_requirements(draft)
         if weights:

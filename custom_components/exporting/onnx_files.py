@@ -15,11 +15,16 @@ OPSET = 18
 
 
 def write_onnx(detector: Any, folder: Path) -> None:
-    """``model.onnx`` takes any batch of any sides that are multiples of 16. Each reducer is ``reducer_N.onnx``."""
+    """``model.onnx`` and ``masses.onnx`` take any batch of any sides that are multiples of 16.
+
+    Each reducer is ``reducer_N.onnx``.
+    """
     if not find_spec("onnx"):
         raise InputError("ONNX export needs the onnx package: pip install onnx")
     inputs = {"image": torch.zeros(1, 1, *[2 * BLOCK] * 3)}
     free = {"image": {0: "batch", 2: "x", 3: "y", 4: "z"}, "pred": {0: "batch", 2: "anchors"}}
+    if detector.masses is not None:
+        _write(detector.masses.network, inputs, free, folder / "masses.onnx")
     if getattr(detector.network, "use_position", False):
         inputs["placement"], free["placement"] = torch.zeros(1, 3, 4), {0: "batch"}
     _write(detector.network, inputs, free, folder / "model.onnx")

@@ -1,12 +1,11 @@
 """The FPN paper's two stages: feature pyramid proposals, and image pyramid false-positive reduction."""
 
-from .cubes import CubeDataset, ImagePyramid, RandCubed, collate_cubes
+from .cubes import ImagePyramid, RandCubed, collate_cubes
 from .detector import TwoStageDetector
 from .networks import FeaturePyramid, ProposalNetwork, Reducer, TwoStageNetwork
 from .stages import PrepareCubes, StartReducer, TrainStages
 
 __all__ = [
-    "CubeDataset",
     "FeaturePyramid",
     "ImagePyramid",
     "PrepareCubes",

@@ -10,21 +10,19 @@ from monai.transforms import Randomizable
 from torch import Tensor
 
 from ..detection import Anchors
-from ..detection.detector import Proposals
 from ..errors import InputError
 from ..geometry import Array, Nodules, grid_affine, indices_from_lps, spacing_mm
 from ..io import Scan
 from ..tables.datalists import Item
-from ..transforms import PatchDataset, RandGraftd
+from ..transforms import RandGraftd
 from ..transforms.images import as_image, as_scan
-from ..transforms.patches import Draw, RandomView
+from ..transforms.patches import RandomView
 from ..transforms.resampling import cut_grid
 
 # All ours.
 GRAFT_ROOM_MM = 56.0  # half the side of the piece of scan that receives a graft
-NEIGHBOUR_SHARE = 0.2  # of false positives get a graft nearby, which must not lift them
+NEIGHBOUR_SHARE = 0.2  # of the other cubes get a graft nearby, which must not change their score
 OTHER_LEVEL_SHARE = 0.15  # of cubes are cut for another level, since the proposal network errs too
-RANK_OFFSET = 20  # a scan's k-th false positive is drawn in proportion to 1 / (k + this)
 
 
 @dataclass(frozen=True)
@@ -58,66 +56,36 @@ class ImagePyramid:
         return int(np.abs(np.log(sides_mm / diameter_mm)).argmin())
 
 
-class CubeDataset(PatchDataset):
-    """Adds each scan's mined ``proposals`` to its items. It holds the training scans, and no others."""
-
-    proposals: Sequence[Proposals] = ()
-
-    def item(self, draw: Draw) -> Item:
-        return {**super().item(draw), "proposals": self.proposals[draw.scan]}
-
-
 @dataclass
 class RandCubed(Randomizable):
-    """Cuts one cube, about half of the time round a nodule, and otherwise round a false proposal.
+    """Cuts one cube round the item's ``focus``, as far off centre as a proposal may be.
 
-    ``label`` follows LUNA16's hit rule, and proposals on ignored findings are never drawn. With a
-    ``graft``, all but ``own_share`` of the nodules are fresh grafts, made in the scan at its own spacing.
+    ``label`` follows LUNA16's hit rule. With a ``graft``, a focus that is a random place gets a nodule, which is
+    grafted into the scan at its own spacing.
     """
 
     pyramid: ImagePyramid
     view: RandomView
     graft: RandGraftd | None = None
-    own_share: float = 0.7
 
     def __call__(self, item: Mapping[str, Any]) -> Item:
-        scan, nodules, proposals = item["scan"], item["nodules"], item["proposals"]
-        marks = proposals.nodules.center_lps_mm
-        false = np.flatnonzero(~Nodules.join([nodules, item["ignore"]]).cover(marks))
-        shown = Nodules.of()
-        if not len(false) or self.R.rand() < 0.5:
-            if self.graft and (not len(nodules) or self.R.rand() >= self.own_share):
-                scan, shown = self._grafted(self.graft, item, item["lungs"].random_point(self.R, in_lung=True))
-                nodules = Nodules.join([nodules, shown])
-            elif len(nodules):
-                shown = nodules[[self.R.randint(len(nodules))]]
+        scan = item["scan"]
+        nodules = item["nodules"]
+        focus = item["focus"]
+        is_random = not focus.score[0]
+        if self.graft and (is_random or self.R.rand() < NEIGHBOUR_SHARE):
+            scan, grafts = self._grafted(self.graft, item, focus.center_lps_mm[0])
+            nodules = Nodules.join([nodules, grafts])
+            if is_random and len(grafts):
+                focus = grafts
 
-        if len(shown):
-            diameter = shown.diameter_mm[0]
-            center = shown.center_lps_mm[0] + self.R.uniform(-1, 1, 3) * min(0.2 * diameter, 0.6 + 0.1 * diameter)
-            level = self.pyramid.level_for(diameter * np.exp(self.R.normal(0, 0.2)))
-        elif len(false):
-            chances = 1 / (np.arange(len(false)) + RANK_OFFSET)
-            chosen = self.R.choice(false, p=chances / chances.sum())
-            center, level, scan = (
-                marks[chosen] + self.R.uniform(-1, 1, 3),
-                proposals.level[chosen],
-                item["scan"],
-            )
-            if self.graft and self.R.rand() < NEIGHBOUR_SHARE:
-                scan, neighbours = self._grafted(self.graft, item, center)
-                nodules = Nodules.join([nodules, neighbours])
-        else:
-            center, level, scan = self._plain_point(item), 0, item["scan"]
+        diameter = focus.diameter_mm[0]
+        center = focus.center_lps_mm[0] + self.R.uniform(-1, 1, 3) * min(0.2 * diameter, 0.6 + 0.1 * diameter)
+        level = self.pyramid.level_for(diameter * np.exp(self.R.normal(0, 0.2)))
         if self.R.rand() < OTHER_LEVEL_SHARE:
             level = np.clip(level + self.R.choice([-1, 1]), 0, len(self.pyramid.spacings_mm) - 1)
         image = as_image(*self.pyramid.cut(scan, center, level, *self.view.draw(self.R)))
-        return {"image": image, "label": bool(nodules.contain(center[None]).any())}
-
-    def _plain_point(self, item: Mapping[str, Any]) -> Array:
-        """For a scan with nothing else to show: a place in its lung, off the ignored findings if it can be."""
-        points = np.array([item["lungs"].random_point(self.R, in_lung=True) for _ in range(8)])
-        return points[item["ignore"].cover(points).argmin()]
+        return {"image": image, "nodules": nodules, "label": bool(nodules.cover(center[None])[0])}
 
     def _grafted(self, graft: RandGraftd, item: Mapping[str, Any], near_lps_mm: Array) -> tuple[Scan, Nodules]:
         """The piece of the scan round a point, and the grafts that it took."""

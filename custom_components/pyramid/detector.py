@@ -56,8 +56,8 @@ class TwoStageDetector(Detector):
         network: Any = self.network
         return list(network.reducers.children())
 
-    def detect(self, scan: Scan, lungs: Lungs) -> Nodules:
-        return self._ranked(self.reduce(scan, self.propose(scan, lungs)).nodules)
+    def find_nodules(self, scan: Scan, lungs: Lungs) -> Nodules:
+        return self.reduce(scan, self.propose(scan, lungs)).nodules
 
     def reduce(self, scan: Scan, proposals: Proposals, stop: int | None = None) -> Proposals:
         """Apply the reducers before number ``stop``, or all of them. The result is best first."""

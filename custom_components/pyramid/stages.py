@@ -9,14 +9,13 @@ from ignite.engine import Engine, Events
 from monai.engines import Trainer
 from torch import Tensor
 
+from ..anatomy.lungs import Lungs
 from ..detection import load_weights
-from ..detection.detector import Proposals
 from ..engines import Run
 from ..errors import InputError
-from ..ranks import shared_out
-from ..transforms import Window
-from ..transforms.cache import CachedScan
-from .cubes import CubeDataset
+from ..geometry import Nodules
+from ..io import Scan
+from ..transforms import PatchDataset, Window
 from .detector import TwoStageDetector
 from .networks import TwoStageNetwork
 
@@ -58,7 +57,7 @@ class StartReducer:
     run: Run
     network: TwoStageNetwork
     miner: TwoStageDetector
-    dataset: CubeDataset
+    dataset: PatchDataset
     number: int = 0
     warm_start: bool = True
 
@@ -78,13 +77,11 @@ class StartReducer:
                 if own[name].shape == lent[name].shape:
                     own[name].copy_(lent[name])
 
-        def mine(entry: CachedScan) -> Proposals:
-            scan, lungs = entry.open()
-            return self.miner.reduce(scan, self.miner.propose(scan, lungs), stop=self.number)
+        def propose(scan: Scan, lungs: Lungs) -> Nodules:
+            return self.miner.reduce(scan, self.miner.propose(scan, lungs), stop=self.number).nodules
 
-        self.dataset.proposals = mined = shared_out(mine, self.dataset.entries, "Mining proposals")
+        self.dataset.mine(propose)
         reducer.get_buffer("trained").fill_(True)
-        logger.info("Mined %d proposals from %d training scans.", sum(len(some.level) for some in mined), len(mined))
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from ..geometry import Array, Nodules, indices_from_lps, lps_from_indices
 from ..tables.datalists import Item
 from .images import affine_of, as_image
 
+USUAL_LUNG_HU = -850.0
+
 
 @dataclass
 class RandMirrord(Randomizable):
@@ -35,6 +37,35 @@ class RandMirrord(Randomizable):
             **item,
             "image": as_image(values.flip(flipped).permute(order).contiguous(), affine[:, [*order, 3]]),
         }
+
+
+@dataclass
+class RandTrimd(Randomizable):
+    """With ``probability``, lets the scan seem to end within the patch, clear of its nodules.
+
+    In a crop the nodule is mostly far from the faces. A network that saw faces only beside negatives would learn to
+    reject whatever lies near one.
+    """
+
+    probability: float = 0.15
+    depth: float = 0.4  # the most that is trimmed, as a fraction of the side
+
+    def __call__(self, item: Mapping[str, Any]) -> Item:
+        if self.R.rand() >= self.probability:
+            return dict(item)
+        hu = item["image"].as_tensor()[0]
+        affine = affine_of(item["image"])
+        axis = self.R.randint(3)
+        last = hu.shape[axis] - 1
+        trimmed = self.R.randint(1, self.depth * last + 1)
+        low, high = (trimmed, last) if self.R.rand() < 0.5 else (0, last - trimmed)
+        cubes = item["nodules"].cubes(affine)
+        radius = cubes[:, 3] * 0.6 + 2  # A nodule is no sphere, and its edge is blurred.
+        shown = (np.abs(cubes[:, :3] - last / 2) < last / 2 + radius[:, None]).all(axis=1)
+        cut = cubes[:, axis] - radius < low if low else cubes[:, axis] + radius > high
+        if (shown & cut).any():
+            return dict(item)
+        return {**item, "image": as_image(hu.index_select(axis, torch.arange(last + 1).clamp(low, high)), affine)}
 
 
 @dataclass
@@ -100,7 +131,7 @@ class RandScannerd(Randomizable):
         hu = item["image"].as_tensor()[0]
         if self.R.rand() < self.share:
             lung, tissue = self.R.uniform(*self.lung_shift_hu), self.R.uniform(*self.tissue_shift_hu)
-            solidity = (hu + 850).div_(850).clamp_(0, 1)
+            solidity = (hu - USUAL_LUNG_HU).div_(-USUAL_LUNG_HU).clamp_(0, 1)
             hu = solidity.mul_(tissue - lung).add_(lung).add_(hu)
         if self.R.rand() < self.share:
             noise = torch.randn(hu.shape, generator=torch.Generator().manual_seed(self.R.randint(2**31)))
@@ -117,6 +148,29 @@ class RandScannerd(Randomizable):
         if self.R.rand() < self.share / 2:
             hu = hu @ gaussian_matrix(hu.shape[2], self.R.uniform(0.1, max(self.slice_blur, 0.1))).T
         return {**item, "image": as_image(hu, affine_of(item["image"]))}
+
+
+@dataclass
+class RandDenseLungd(Randomizable):
+    """With ``probability``, makes all that is aerated as dense as ``lung_hu``, as oedema or poor inflation does.
+
+    Mostly the lung's markings stay, with less contrast. In ``flooded_fraction`` of the cases the faint ones drown.
+    """
+
+    probability: float = 0.07
+    lung_hu: Sequence[float] = (-700.0, -250.0)
+    flooded_fraction: float = 0.3
+
+    def __call__(self, item: Mapping[str, Any]) -> Item:
+        if self.R.rand() >= self.probability:
+            return dict(item)
+        hu = item["image"].as_tensor()[0]
+        lung_hu = self.R.uniform(*self.lung_hu)
+        if self.R.rand() < self.flooded_fraction:
+            dense = hu.clamp(min=lung_hu)
+        else:
+            dense = torch.where(hu < 0, hu * (lung_hu / USUAL_LUNG_HU), hu)
+        return {**item, "image": as_image(dense, affine_of(item["image"]))}
 
 
 def gaussian_matrix(length: int, sigma: float) -> torch.Tensor:

@@ -32,6 +32,7 @@ def test_lung_is_searched_however_dense_and_keeps_its_side(chest, disease):
     lungs = FindLungs()(DISEASES[disease](chest).scan)
     points, sides = chest.samples()
     assert lungs.is_searched(points).mean() >= 0.99
+    assert lungs.for_nodules().is_searched(points).mean() >= 0.98
     found = lungs.locate(points).side
     assert not (found == -sides).any()
     assert (found == sides).mean() > 0.85
@@ -58,6 +59,7 @@ def test_a_sound_chest_is_not_searched_far_beyond_its_lungs(chest):
     distances = ndimage.distance_transform_edt(chest.side == 0, np.linalg.norm(chest.affine[:3, :3], axis=0))
     assert lungs.searched.sum() < 1.35 * (distances <= 18).sum()
     assert not lungs.searched[distances > 90].any()
+    assert lungs.for_nodules().searched.sum() < 1.1 * (distances <= 18).sum()
 
 
 def bowel_gas(chest):

@@ -128,7 +128,7 @@ def test_every_finding_in_the_real_scans_is_searched(real_data):
         assert lungs.found
         assert all(note.endswith("at the base") for note in lungs.notes)
         cut_off += len(lungs.notes)
-        assert lungs.is_searched(findings.center_lps_mm).all()
+        assert lungs.for_nodules().is_searched(findings.center_lps_mm).all()
         checked += len(findings)
     assert checked == 285
     assert cut_off == 1  # LIDC-IDRI-0023

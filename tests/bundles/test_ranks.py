@@ -50,7 +50,7 @@ def train_both_ways(bundle, known, batch_size, **settings):
 def test_the_curriculum_mining_and_validation_span_the_ranks():
     known = (
         "'sampler': @train#sampler.state_dict(), 'cpm': @validate#evaluator.state.metrics['cpm'], "
-        "'mined': [len(some.level) > 0 for some in @reduce#dataset.proposals]"
+        "'mined': [len(some) > 0 for some in @reduce#dataset.false_positives]"
     )
     reducer = {"reducer_epochs": 1, "cubes_per_epoch": 4, "detector#candidates": [4]}
     sizes = ["batch_size", "reducer_batch_size"]

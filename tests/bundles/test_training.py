@@ -71,6 +71,7 @@ def test_the_training_command_works_as_typed_on_phantoms(bundle):
             },
         ),
         (FPN, "train#trainer", {}),
+        (FPN, "train#trainer", {"finetune": True, "stages": "proposals", "mining#detector#min_logit": -7}),
         (FPN, "reduce#trainer", {}),
     ],
 )
@@ -189,7 +190,7 @@ def test_a_fault_stops_the_training_and_phantoms_never_stand_in(overrides, cause
 @pytest.mark.parametrize("bundle", BUNDLES)
 def test_training_and_inference_declare_the_same_model(bundle):
     train, inference = (json.loads(Path(path).read_text()) for path in config_files(bundle, "train", "inference"))
-    for name in ("spacing_mm", "window", "find_lungs", "anchors", "network_def", "tiling", "detector"):
+    for name in ("spacing_mm", "window", "find_lungs", "anchors", "network_def", "tiling", "masses", "detector"):
         assert train[name] == inference[name]
     assert train.get("image_pyramid") == inference.get("image_pyramid")
     assert (bundle_folder(bundle) / "models/model.pt").stat().st_size < 10_000_000

@@ -14,14 +14,14 @@ from custom_components.geometry import Nodules, lps_from_indices
 from custom_components.io import ScanSource
 from custom_components.phantoms import write_nifti
 from custom_components.tables.datalists import labelled_item
-from custom_components.transforms import FindLungs, RandomView, RandPatchd, ScanCache
+from custom_components.transforms import FindLungs, PatchMix, RandomView, RandPatchd, ScanCache
 from custom_components.transforms.images import affine_of
 from custom_components.transforms.patches import Draw
 from helpers import ball_item
 
 
 class Scans(list):
-    def priors(self):
+    def chances(self):
         return np.ones(len(self))
 
 
@@ -55,8 +55,10 @@ def test_ranks_keep_one_huge_loss_from_flattening_the_rest():
 def test_regions_cover_the_lungs_and_each_sample_shows_its_own_place(phantom, lungs):
     write_nifti(phantom.scan, Path("chest.nii"))
     item = labelled_item(ScanSource("chest", Path("chest.nii")), phantom.nodules, Nodules.of())
-    cut = Compose([RandPatchd(32, 1.0, RandomView((1, 1)))])
-    dataset = RegionDataset([ball_item(".", "clear", Nodules.of()), item], ScanCache("cache", FindLungs()), cut, 0.6)
+    cut = Compose([RandPatchd(32, 1.0, RandomView((1, 1)), off_centre=0.25)])
+    dataset = RegionDataset(
+        [ball_item(".", "clear", Nodules.of()), item], ScanCache("cache", FindLungs()), cut, PatchMix(0.6)
+    )
     np.testing.assert_allclose(dataset.chances()[:3], 0.6 * np.array([1, 3, 3]) / 7)  # 9, 12 and 18 mm
     np.testing.assert_allclose(UCBSampler(dataset, 10, seed=0).chances(), dataset.chances())
     middles = np.array(

@@ -5,17 +5,18 @@ import numpy as np
 import pytest
 import torch
 from monai.bundle import ckpt_export
-from monai.transforms import LoadImage
+from monai.transforms import Compose, LoadImage
 
 from custom_components.bundle_files import bundle_folder
 from custom_components.detection.detector import Proposals
 from custom_components.geometry import Nodules, indices_from_lps, lps_from_indices, spacing_mm
 from custom_components.phantoms import write_nifti
 from custom_components.pyramid import RandCubed
-from custom_components.transforms import FindLungs, LoadScand, RandGraftd, RandomView
+from custom_components.transforms import FindLungs, LoadScand, PatchDataset, PatchMix, RandGraftd, RandomView, ScanCache
 from custom_components.transforms.donors import lift_nodule
 from custom_components.transforms.images import affine_of
-from helpers import BALL, BUNDLES, FPN, ball_scan, config_files, parsed
+from custom_components.transforms.patches import Draw
+from helpers import BALL, BUNDLES, FPN, ball_item, ball_scan, config_files, parsed
 
 TORCH = {"detector#runtime": {"_target_": "custom_components.detection.TorchRuntime"}}
 
@@ -42,11 +43,13 @@ def test_cubes_are_labelled_by_the_hit_rule_and_skip_ignored_findings(grafts):
     graft = RandGraftd(
         lift_nodule(scan.hu, scan.hu > -700, spacing_mm(scan.affine), center, 9.0), (1, 1), faint_share=0
     )
-    cut = RandCubed(parsed(FPN, "image_pyramid"), RandomView(turn_share=1), graft if grafts else None, own_share=0)
-    item = {"scan": scan, "lungs": FindLungs()(scan), "nodules": BALL, "ignore": ignore}
+    cut = RandCubed(parsed(FPN, "image_pyramid"), RandomView(turn_share=1), graft if grafts else None)
+    items = [{**ball_item(".", "a"), "ignore": ignore.boxes().tolist()}]
+    cubes = PatchDataset(items, ScanCache("cache", FindLungs()), Compose([cut]), PatchMix(0 if grafts else 0.5, 0.5))
+    cubes.mine(lambda *_: marks)
     labels = []
     for seed in range(24):
-        cube = cut.set_random_state(seed)({**item, "proposals": Proposals(marks, np.zeros(3, dtype=int))})
+        cube = cubes[Draw(0, seed)]
         middle = lps_from_indices(affine_of(cube["image"]), [(23.5,) * 3])
         assert cube["label"] == (cube["image"][0, 23, 23, 23] > -400)
         assert not ignore.contain(middle).any()

@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -15,21 +16,23 @@ from custom_components.phantoms import write_nifti
 from custom_components.transforms import (
     FindLungs,
     PatchDataset,
+    PatchMix,
     PatchSampler,
     RandMirrord,
     RandomView,
     RandPatchd,
     RandScannerd,
+    RandTrimd,
     ScanCache,
 )
 from custom_components.transforms.patches import Draw
 from custom_components.transforms.resampling import cut_grid
-from helpers import BALL, ball_item, ball_scan, points_of
+from helpers import BALL, BUNDLES, ball_item, ball_scan, parsed, points_of
 
 
-def dataset(items, *transforms):
-    cut = RandPatchd(32, 1.0, RandomView(stretch=0.1, turn_share=0.7), nodule_share=1.0)
-    return PatchDataset(items, ScanCache("cache", FindLungs()), Compose([cut, *transforms]))
+def dataset(items, *transforms, fractions=(1.0, 0.0)):
+    cut = RandPatchd(32, 1.0, RandomView(stretch=0.1, turn_share=0.7), off_centre=0.25)
+    return PatchDataset(items, ScanCache("cache", FindLungs()), Compose([cut, *transforms]), PatchMix(*fractions))
 
 
 @given(st.floats(-np.pi, np.pi), st.floats(0.5, 2.0), st.sampled_from([1, -1]))
@@ -52,6 +55,7 @@ def test_beyond_the_scan_its_edge_repeats():
     [
         [],
         [RandMirrord(swap_z_share=0.5)],
+        [RandTrimd(probability=1)] * 3,
         [RandMirrord(), RandScannerd(share=1.0)],
         [RandFlipd("image", prob=1, spatial_axis=0), RandRotate90d("image", prob=1, spatial_axes=(1, 2))],
     ],
@@ -75,13 +79,55 @@ def test_a_draw_fixes_the_patch():
 
 def test_the_sampler_favours_large_nodules_and_forgets_no_scan():
     large = Nodules.of(BALL.center_lps_mm, 25.0)
-    patches = dataset([ball_item(".", "a", Nodules.of()), ball_item(".", "b"), ball_item(".", "c", large)])
+    items = [ball_item(".", "a", Nodules.of()), ball_item(".", "b"), ball_item(".", "c", large)]
+    patches = dataset(items, fractions=(0.4, 0.3))
     sampler = PatchSampler(patches, 50, seed=0)
-    np.testing.assert_allclose(sampler.chances(), np.array([8, 11, 29]) / 48)  # 0, 1 and 7, plus their mean
+    np.testing.assert_allclose(sampler.chances(), 0.4 * np.array([0, 1, 7]) / 8 + 0.6 / 3)
     first = list(sampler)
     assert list(sampler) == first
     sampler.set_epoch(2)
     assert list(sampler) != first
+
+
+def test_only_false_proposals_of_complete_scans_are_mined_and_they_get_their_fraction_of_the_patches():
+    ignored, weak, strong = (-10, 110, -290), (20, 138, -262), (20, 110, -285)
+    items = [{**ball_item(".", "a"), "ignore": [[*ignored, 8, 8, 8]]}, {**ball_item(".", "b"), "complete": False}]
+    patches = dataset(items, fractions=(0.5, 0.4))
+    patches.mine(lambda *_: Nodules.of([BALL.center_lps_mm[0], ignored, weak, strong], 6, [1, 1, 0.2, 0.6]))
+    drawn = Counter(
+        (draw.scan, *patches.item(draw)["focus"].center_lps_mm[0]) for draw in PatchSampler(patches, 2000, seed=0)
+    )
+    places = [(0, *BALL.center_lps_mm[0]), (1, *BALL.center_lps_mm[0]), (0, *weak), (0, *strong)]
+    assert [drawn[place] / 2000 for place in places] == pytest.approx([0.25, 0.25, 0.04, 0.36], abs=0.03)
+    assert [place for place in drawn if place[0] == 1] == [places[1]]
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+@pytest.mark.parametrize("complete", [True, False])
+def test_an_unlabelled_nodule_is_trained_away_only_in_a_complete_scan(bundle, complete):
+    patches = dataset([{**ball_item(".", "a"), "complete": complete}])
+    truths = collate_patches([patches[Draw(0, 0)]]).truths
+    loss = parsed(bundle, "loss", "train")
+    output = torch.zeros(1, 5, loss.anchors.level_starts((32,) * 3)[-1], requires_grad=True)
+    loss(output, truths).sum().backward()
+    assert (output.grad[0, 0] < 0).any()
+    assert (output.grad[0, 0] > 0).any() == complete
+
+
+def test_scans_with_no_label_and_no_known_background_are_refused():
+    with pytest.raises(InputError, match="nothing to learn from"):
+        dataset([{**ball_item(".", "a", Nodules.of()), "complete": False}])
+
+
+def test_trimming_repeats_one_face_inwards():
+    patches = dataset([ball_item(".", "a")], RandTrimd(probability=1))
+    trimmed = 0
+    for seed in range(8):
+        hu = patches[Draw(0, seed)]["image"][0].numpy()
+        repeats = [(np.diff(np.moveaxis(hu, axis, 0), axis=0) == 0).all(axis=(1, 2)) for axis in range(3)]
+        trimmed += any(planes[0] or planes[-1] for planes in repeats)
+        assert (hu > -400).sum() > 150
+    assert trimmed >= 5
 
 
 def test_the_cache_maps_voxels_and_reads_a_scan_once(monkeypatch):
