@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pydicom
-from grafted_scans import real_items
 from pydicom import uid
+from real_data import scan_items
 from scipy import ndimage
 
 from custom_components.api import resolve
@@ -115,7 +115,7 @@ def main(data: Path, folder: Path, study_sizes: list[int]) -> None:
         make_scans(data, folder)
     for count in (2, *study_sizes):
         make_study(folder / f"study-{count}", count)
-    write_datalist(folder / "training.json", DataList(real_items(data, "train")))
+    write_datalist(folder / "training.json", DataList(scan_items(data, "train")))
     # Random weights change the marks, but not the time.
     save_weights(resolve(WEAK_EM_BUNDLE, "network_def", ["paper.json"]), folder / "paper.pt")
     done.touch()

@@ -3,14 +3,25 @@
 import sys
 import time
 
-from monai.transforms import Compose
+import numpy as np
 
 from custom_components.curriculum import UCBSampler
-from custom_components.transforms import FindLungs, PatchDataset, ScanCache
+from custom_components.geometry import Array
+from custom_components.transforms import PatchDataset
+
+
+class EvenScans(PatchDataset):
+    """The sampler reads no scan."""
+
+    def __init__(self, count: int) -> None:
+        self.data = [{}] * count
+
+    def chances(self) -> Array:
+        return np.ones(len(self))
+
 
 if __name__ == "__main__":
-    dataset = PatchDataset([], ScanCache("unused", FindLungs()), Compose())
-    dataset.data = [{}] * int(sys.argv[1])  # The sampler reads no scan.
+    dataset = EvenScans(int(sys.argv[1]))
     sampler = UCBSampler(dataset, len(dataset), seed=0)
     start = time.perf_counter()
     scans = [draw.scan for draw in sampler]

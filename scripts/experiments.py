@@ -18,9 +18,10 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
-from grafted_scans import grafted_validation, opened, with_parts
+from grafted_scans import grafted_validation, opened
 from ignite.engine import Engine, Events
 from monai.bundle import ConfigParser, ConfigWorkflow
+from real_data import with_parts
 from scoring import Scores, resampled, with_interval
 
 from custom_components.anatomy import Lungs

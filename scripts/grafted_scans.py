@@ -1,9 +1,5 @@
-"""Whole scans with real nodules grafted in, for measurements that eight real nodules are too few for.
+"""Whole scans with real nodules grafted in, for the experiments."""
 
-Run by itself, it grafts every `validation` nodule into the `validation` scans, and writes their data list.
-"""
-
-import argparse
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
@@ -11,26 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from real_data import scan_items, table_rows, with_parts
 
 from custom_components.anatomy import Lungs
-from custom_components.io import Scan, ScanSource, choose_series, find_scans, read_scan
+from custom_components.io import Scan, ScanSource, read_scan
 from custom_components.io.scan import whole_hu
-from custom_components.labels import labelled_items
 from custom_components.phantoms import write_nifti
-from custom_components.tables import read_table
-from custom_components.tables.annotations import POSITION_COLUMNS
-from custom_components.tables.datalists import DataList, Item, item_nodules, labelled_item, write_datalist
+from custom_components.tables.datalists import Item, item_nodules, labelled_item
 from custom_components.transforms import FindLungs, RandGraftd, read_donors
 from custom_components.transforms.donors import Donor
 from custom_components.transforms.images import as_image
 
 TABLE = "nodules/nodules.csv"
 TRIES = 20
-
-
-def real_items(data: Path, split: str) -> list[Item]:
-    scans, tables = choose_series(find_scans([data / "scans" / split])), data / "luna16"
-    return labelled_items(scans, tables / "annotations.csv", tables / "annotations_excluded.csv")
 
 
 def attached_donors(data: Path, split: str) -> list[Donor]:
@@ -40,14 +29,8 @@ def attached_donors(data: Path, split: str) -> list[Donor]:
 
 def validation_rows(data: Path) -> list[dict[str, str]]:
     """The table's `validation` nodules. Each has a ``part``: patients go by turns to tuning and reported."""
-    table = read_table(data / TABLE, names := ["image", "mask", "patient", "split", *POSITION_COLUMNS, "diameter_mm"])
-    rows = [dict(zip(names, cells, strict=True)) for cells in zip(*map(table.texts, names), strict=True)]
+    rows = table_rows(data / TABLE, ["patient", "split"])
     return with_parts([row for row in rows if row["split"] == "validation"])
-
-
-def with_parts(rows: Sequence[Item]) -> list[Item]:
-    turn = {patient: place for place, patient in enumerate(sorted({row["patient"] for row in rows}))}
-    return [{**row, "part": ("tuning", "reported")[turn[row["patient"]] % 2]} for row in rows]
 
 
 @lru_cache(8)
@@ -73,7 +56,7 @@ def grafted_training(data: Path, folder: Path, counts: Sequence[int]) -> list[It
 
     The scans' own three nodules are among the donors, so in their own places they are ignored.
     """
-    hosts = [{**host, "box": [], "ignore": host["ignore"] + host["box"]} for host in real_items(data, "train")]
+    hosts = [{**host, "box": [], "ignore": host["ignore"] + host["box"]} for host in scan_items(data, "train")]
     donors = attached_donors(data, "train")
     donors = [donors[at] for at in np.random.default_rng(0).permutation(len(donors))]
     dealt = [donors[start:stop] for start, stop in pairwise([0, *accumulate(counts)])]
@@ -82,7 +65,7 @@ def grafted_training(data: Path, folder: Path, counts: Sequence[int]) -> list[It
 
 def grafted_validation(data: Path, folder: Path) -> list[Item]:
     """Each item has ``origins``: for each box its patient, and its part, which is "real" for the scan's own."""
-    hosts, donors, rows = real_items(data, "validation"), attached_donors(data, "validation"), validation_rows(data)
+    hosts, donors, rows = scan_items(data, "validation"), attached_donors(data, "validation"), validation_rows(data)
     return [
         {
             **grafted(host, donors[number :: len(hosts)], folder / f"grafted-validation-{number}.nii", number),
@@ -91,11 +74,3 @@ def grafted_validation(data: Path, folder: Path) -> list[Item]:
         }
         for number, host in enumerate(hosts)
     ]
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of real data; see docs/development.md")
-    parser.add_argument("--out", required=True, type=Path)
-    options = parser.parse_args()
-    write_datalist(options.out / "datalist.json", DataList(validation=grafted_validation(options.data, options.out)))

@@ -1,26 +1,34 @@
-"""The recipe for the shipped weights: train a bundle from random weights, then score it on held-out scans.
+"""The recipe for the shipped weights: train a bundle's network, or the one for masses, from random weights.
 
-It trains in two rounds, the second from the first's weights, with its own schedule and freshly mined proposals.
-The last epoch's weights are taken, so the validation scans choose nothing. Run it again to resume.
+Each overlay in scripts/recipes/NAME is one round, which starts from the settings and the last weights of the round
+before. No validation scan is read, so none chooses a checkpoint. Run it again to resume.
 """
 
 import argparse
 import logging
 from pathlib import Path
 
-from bundle_runs import evaluate, train
+from bundle_runs import train
+from real_data import cancer_items, cube_items, mass_items, scan_items
 
-from custom_components.bundle_files import bundle_names
+from custom_components.bundle_files import WEAK_EM_BUNDLE, bundle_names
 from custom_components.errors import InputError
-from custom_components.io import choose_series, find_scans
-from custom_components.labels import labelled_items
-from custom_components.tables.datalists import DataList, write_datalist
+from custom_components.tables.datalists import DataList, read_datalist, write_datalist
 
-EXAMPLE = """example, with LUNA16:
-  python scripts/train_shipped.py weak_em_nodule_detection --train LUNA16/subset[1-9] \\
-      --validation LUNA16/subset0 --annotations annotations.csv --excluded annotations_excluded.csv --out runs/luna16
+RECIPES = Path(__file__).resolve().with_name("recipes")
+MASSES = "masses"
+EXAMPLE = """example:
+  python scripts/train_shipped.py weak_em_nodule_detection DATA --out runs/shipped
 
-Other options, such as --epochs 2, go to the bundle's training."""
+Other options, such as --epochs 2, go to each round's training."""
+
+
+def training_list(name: str, data: Path, out: Path) -> DataList:
+    if data.is_file():
+        return DataList(read_datalist(data).training)
+    if name == MASSES:
+        return DataList(mass_items(data, out / "chests"))
+    return DataList([*scan_items(data, "train"), *cancer_items(data), *cube_items(data)])
 
 
 def main() -> None:
@@ -30,30 +38,24 @@ def main() -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.add_argument("bundle", choices=bundle_names())
-    parser.add_argument("--train", required=True, nargs="+", type=Path, help="the scans to train on")
-    parser.add_argument("--validation", required=True, nargs="+", type=Path, help="other patients' scans, to score")
-    parser.add_argument("--annotations", required=True, type=Path)
-    parser.add_argument("--excluded", type=Path)
-    parser.add_argument("--grafts", type=Path, help="a table of nodules with masks; needed where scans are few")
-    parser.add_argument("--start", type=Path, help="weights to take for the first round's")
+    parser.add_argument("name", choices=[*bundle_names(), MASSES])
+    parser.add_argument("data", type=Path, help="the folder of real data (docs/development.md), or a data list")
     parser.add_argument("--out", required=True, type=Path)
     options, overrides = parser.parse_known_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
 
-    splits = (choose_series(find_scans(scans)) for scans in (options.train, options.validation))
-    data = DataList(*(labelled_items(scans, options.annotations, options.excluded, partial=True) for scans in splits))
     out = options.out.resolve()
-    write_datalist(out / "datalist.json", data)
-
-    first, second = (Path(__file__).resolve().with_name("recipes") / f"{options.bundle}{n}.json" for n in ("", ".2"))
-    # With grafts, nearly all nodules are grafts: the scans' own few would otherwise be learnt by heart.
-    grafting = {"graft_table": options.grafts, "own_nodule_share": 0.03} if options.grafts else {}
-    given = options.bundle, out / "datalist.json", out
-    start = options.start or train(*given, [first], overrides, **grafting) / "model_final.pt"
-    run = train(*given, [first, second], overrides, initial_weights=start, **grafting)
-    evaluate(options.bundle, out / "datalist.json", weights := run / "model_final.pt", run / "validation")
-    print(f"To ship these weights, copy {weights} to bundles/{options.bundle}/models/model.pt")
+    write_datalist(out / "datalist.json", training_list(options.name, options.data, out))
+    bundle = WEAK_EM_BUNDLE if options.name == MASSES else options.name
+    settings: dict[str, Path] = {}
+    if options.data.is_dir() and options.name != MASSES:
+        settings["graft_table"] = options.data / "nodules/nodules.csv"
+    overlays = sorted((RECIPES / options.name).glob("round-*.json"))
+    for count in range(1, len(overlays) + 1):
+        run = train(bundle, out / "datalist.json", out, overlays[:count], overrides, **settings)
+        settings["initial_weights"] = run / "model_final.pt"
+    target = "each bundle's models/masses.pt" if options.name == MASSES else f"bundles/{bundle}/models/model.pt"
+    print(f"To ship these weights, copy {settings['initial_weights']} to {target}")
 
 
 if __name__ == "__main__":

@@ -24,8 +24,9 @@ def _seeded_and_away_from_the_checkout(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def real_data():
     folder = Path(os.environ.get("NODULES_REAL_DATA", "unset"))
-    if not (folder / "luna16").is_dir():
-        pytest.skip("NODULES_REAL_DATA does not name a folder of real CT; see docs/development.md")
+    if not (folder / "cubes/validation").is_dir():
+        outcome = pytest.fail if os.environ.get("NODULES_REQUIRE_REAL_DATA") else pytest.skip
+        outcome("NODULES_REAL_DATA does not name a folder of real CT; see docs/development.md")
     return folder
 
 

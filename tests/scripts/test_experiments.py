@@ -46,7 +46,7 @@ def test_the_curriculums_arms_and_reducers_run_on_a_users_list():
     assert Path("o/curriculum.png").exists()
 
 
-def test_the_yardsticks_cpm_counts_each_part_alone_and_its_interval_resamples_patients(scripts):
+def test_the_cpm_counts_each_part_alone_and_its_interval_resamples_patients(scripts):
     from scoring import Scores, resampled
 
     # One false positive in two scans lies above the 0.6, which is therefore found from half a false positive a scan.

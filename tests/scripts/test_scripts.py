@@ -1,9 +1,16 @@
 import json
 from pathlib import Path
 
-from custom_components.tables.datalists import DataList, read_datalist, write_datalist
-from helpers import HEADER, WEAK_EM, ball_item, script
+import numpy as np
+import pytest
+import torch
 
+from custom_components.bundle_files import bundle_folder
+from custom_components.geometry import indices_from_lps
+from custom_components.tables.datalists import DataList, item_is_complete, read_datalist, write_datalist
+from helpers import BUNDLES, FPN, ROOT, WEAK_EM, ball_datalist, ball_item, script
+
+SHIPPED_AS = {"masses": "masses.pt"}
 QUICK = ["--epochs", "1", "--patches_per_epoch", "2", "--patch_size", "32", "--detector#runtime#_target_"]
 QUICK.append("custom_components.detection.TorchRuntime")
 
@@ -14,23 +21,29 @@ def test_the_demo_finds_what_it_planted():
     assert Path("demo/findings.png").exists()
 
 
-def test_the_recipe_trains_and_scores():
-    ball_item("train", "a"), ball_item("held", "b")
-    Path("t.csv").write_text(HEADER + "a,6,122,-274,9\nb,6,122,-274,9\n")
-    script(
-        "train_shipped.py",
-        WEAK_EM,
-        "--train",
-        "train",
-        "--validation",
-        "held",
-        "--annotations",
-        "t.csv",
-        "--out",
-        "o",
-        *QUICK,
-    )
-    assert json.loads(Path("o/run-002/validation/froc.json").read_text())["counts"]["nodules"] == 1
+@pytest.mark.parametrize("name", [*BUNDLES, "masses"])
+def test_each_recipe_trains_from_a_users_list(name):
+    reducer = ["--reducer_epochs", "1", "--cubes_per_epoch", "4"] if name == FPN else []
+    said = script("train_shipped.py", name, ball_datalist("."), "--out", "o", "--num_workers", "0", *QUICK, *reducer)
+    assert "Validation" not in said
+    trained = torch.load(max(Path("o").glob("run-*/model_final.pt")))
+    shipped = torch.load(bundle_folder(FPN if name == FPN else WEAK_EM) / "models" / SHIPPED_AS.get(name, "model.pt"))
+    assert {key: value.shape for key, value in trained.items()} == {key: value.shape for key, value in shipped.items()}
+
+
+def test_the_training_data_holds_no_validation_patient_and_the_measured_cubes_are_off_centre(real_data, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    from real_data import cancer_items, cube_items, cube_rows, cut_off_centre, row_nodule, scan_items
+
+    cancers, measured = cancer_items(real_data), cube_rows(real_data, "validation")
+    training = [*scan_items(real_data, "train"), *cancers, *cube_items(real_data)]
+    held_out = {one["patient"] for one in [*measured, *scan_items(real_data, "validation")]}
+    assert (len(training), len(measured)) == (6 + 5 + 914, 110)
+    assert held_out.isdisjoint(item["patient"] for item in training)
+    assert not any(map(item_is_complete, cancers))
+    for row in measured[:10]:
+        cube = cut_off_centre(real_data, row)
+        assert np.linalg.norm(indices_from_lps(cube.affine, row_nodule(row).center_lps_mm) - 19.5) > 3
 
 
 def test_cross_validation_keeps_its_folds_apart_pools_them_and_resumes():
