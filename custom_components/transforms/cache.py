@@ -19,7 +19,7 @@ from ..io.files import as_path, written_whole
 from ..io.locating import Locator
 from ..tables.datalists import item_nodules
 
-FORMAT = 2  # part of every key: raise it when reading or lung finding gives other results
+FORMAT = 3  # part of every key: raise it when reading or lung finding gives other results
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class CachedScan:
         with written_whole(self.stem.with_suffix(".npy")) as draft:
             np.save(draft, np.asfortranarray(scan.hu))
         with written_whole(self.stem.with_suffix(".npz")) as draft:
-            np.savez(draft, affine=scan.affine, **_packed(lungs))
+            np.savez_compressed(draft, affine=scan.affine, **_packed(lungs))
 
 
 def _packed(lungs: Lungs) -> dict[str, Any]:
@@ -51,6 +51,8 @@ def _packed(lungs: Lungs) -> dict[str, Any]:
     arrays = {"depth": lungs.aerated.shape[-1], "lung_affine": lungs.affine, "notes": np.array(lungs.notes, dtype=str)}
     if lungs.box is not None:
         arrays["box"] = lungs.box
+    if lungs.masses_only is not None:
+        arrays["masses_only"] = lungs.masses_only
     if lungs.sides is not None:
         masks.extend(lungs.sides.masks)
         arrays |= {"frame": lungs.sides.frame, "bounds_mm": lungs.sides.bounds_mm}
@@ -63,7 +65,8 @@ def _read_geometry(path: Path) -> tuple[Array, Lungs]:
         masks = np.unpackbits(kept["masks"], axis=-1, count=int(kept["depth"])).view(bool)
         grid = kept["lung_affine"]
         sides = Sides(masks[2:], grid, kept["frame"], kept["bounds_mm"]) if "frame" in kept else None
-        return kept["affine"], Lungs(masks[0], masks[1], grid, kept.get("box"), sides, tuple(kept["notes"].tolist()))
+        notes = tuple(kept["notes"].tolist())
+        return kept["affine"], Lungs(masks[0], masks[1], grid, kept.get("box"), sides, notes, kept.get("masses_only"))
 
 
 @dataclass(frozen=True)
