@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 
@@ -34,7 +34,6 @@ from .second_look import SecondLook
 from .tiling import BLOCK, Tile, Tiling
 
 ANCHORS_PER_PROPOSAL = 100  # ours: how many of a tile's anchors are decoded, which bounds the work of suppression
-SIZE_MATTERS_MM, USUAL_SIZE_MM = (3.0, 10.0), 6.0  # ours
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +49,8 @@ class Detector(nn.Module):
     """Finds the lungs, resamples them tile by tile, scores the anchors and suppresses overlaps.
 
     At most ``per_level`` proposals of each anchor level, above ``min_logit``, go into the suppression across levels.
-    Most false findings are specks, so the final odds are multiplied by the size to the power ``size_weight``.
     ``masses`` is a detector of its own, on a coarser grid, for lesions that are too large for this one to see whole.
+    Only a detector that ``finds_masses`` searches the dense regions that lie too far from sound lung for a nodule.
     """
 
     def __init__(
@@ -67,16 +66,23 @@ class Detector(nn.Module):
         per_level: int = MAX_MARKS,
         min_logit: float = -7.0,
         second_look: SecondLook | None = None,
-        size_weight: float = 0.0,
         masses: "Detector | None" = None,
+        finds_masses: bool = False,
     ) -> None:
         super().__init__()
-        self.network, self.anchors, self.spacing_mm, self.window = network, anchors, spacing_mm, window
-        self.find_lungs, self.tiling, self.runtime = find_lungs, tiling, runtime
-        self.nms_iou, self.per_level, self.min_logit = nms_iou, per_level, min_logit
+        self.network = network
+        self.anchors = anchors
+        self.spacing_mm = spacing_mm
+        self.window = window
+        self.find_lungs = find_lungs
+        self.tiling = tiling
+        self.runtime = runtime
+        self.nms_iou = nms_iou
+        self.per_level = per_level
+        self.min_logit = min_logit
         self.second_look = second_look
-        self.size_weight = size_weight
         self.masses = masses
+        self.finds_masses = finds_masses
 
     def forward(self, images: Iterable[MetaTensor], use_inferer: bool = True) -> list[dict[str, torch.Tensor]]:
         """MONAI Label's call: volumes of HU with their affines, to boxes as centre and size in LPS mm.
@@ -95,7 +101,7 @@ class Detector(nn.Module):
 
     def detect(self, scan: Scan, lungs: Lungs) -> Nodules:
         """At most 100 nodules, best first."""
-        found = self._weighted_by_size(self.find_nodules(scan, lungs.for_nodules()))
+        found = self.find_nodules(scan, lungs)
         if self.masses is not None and can_show_a_mass(scan):
             found = merge_masses(found, self.masses.find_nodules(scan, lungs))
         return found[np.argsort(-found.score, kind="stable")[:MAX_MARKS]]
@@ -103,11 +109,6 @@ class Detector(nn.Module):
     def find_nodules(self, scan: Scan, lungs: Lungs) -> Nodules:
         """What this detector's own networks find."""
         return self.propose(scan, lungs).nodules
-
-    def _weighted_by_size(self, nodules: Nodules) -> Nodules:
-        odds = (nodules.diameter_mm.clip(*SIZE_MATTERS_MM) / USUAL_SIZE_MM) ** self.size_weight
-        score = nodules.score * odds / (nodules.score * odds + 1 - nodules.score)
-        return replace(nodules, score=score)[np.argsort(-score, kind="stable")]
 
     def propose(self, scan: Scan, lungs: Lungs, within: Callable[[Array], Array] | None = None) -> Proposals:
         """With ``within``, only blocks that hold a point (LPS mm) that it accepts are computed."""
@@ -125,6 +126,8 @@ class Detector(nn.Module):
         self, scan: Scan, lungs: Lungs, within: Callable[[Array], Array] | None = None
     ) -> list[Nodules]:
         """Each anchor level's best, before any is suppressed by another level's."""
+        if not self.finds_masses:
+            lungs = lungs.for_nodules()
         shape, affine = self._grid(scan, lungs)
         searched = _searched_blocks(shape, affine, lungs, within)
         found: list[list[Nodules]] = [[] for _ in self.anchors.strides]

@@ -21,33 +21,32 @@ from ..io import Scan
 from ..metrics.hits import MAX_MARKS
 from .cubes import ImagePyramid
 
-CUBES_AT_ONCE = {"cpu": 4, "gpu": 100}
-REJECTED_LOGIT = -10.0  # ours: what a trained reducer gives plain lung
+CUBES_AT_ONCE = {"cpu": 8, "gpu": 100}
 MIRRORS: tuple[list[int], ...] = ([], [2, 3, 4], [2, 4], [3], [2], [3, 4], [4], [2, 3])
 
 
 class TwoStageDetector(Detector):
     """Reducer ``n`` rescores the best ``candidates[n]`` of what came before it; the rest are dropped.
 
-    A new logit keeps ``carry_over`` of the one before. In the paper the reducer alone decides, which is 0.
-    Each cube's logit is the mean over ``views`` of its mirror images, from 1 to 8. With ``every_spacing`` it is
-    also the mean over the image pyramid's spacings, where the paper takes only that of the proposal's level.
-    A proposal that scores under ``reduce_from`` is taken as rejected, which saves looking at it.
+    A reducer's logit is its mean over ``views`` cubes, from 1 to 8, each another mirror image. The first has the
+    spacing of the proposal's level, as in the paper, and every second one that of the next coarser level. With
+    ``average_stages`` the final logit is the mean of the proposal network's and the reducers'. In the paper the last
+    reducer alone decides.
     """
 
     def __init__(
         self,
         pyramid: ImagePyramid,
         candidates: Sequence[int] = (MAX_MARKS,),
-        carry_over: float = 0.0,
         views: int = 1,
-        every_spacing: bool = False,
-        reduce_from: float = 0.0,
+        average_stages: bool = False,
         **detector: Any,
     ) -> None:
         super().__init__(**detector)
-        self.pyramid, self.candidates, self.carry_over, self.views = pyramid, candidates, carry_over, views
-        self.every_spacing, self.reduce_from = every_spacing, reduce_from
+        self.pyramid = pyramid
+        self.candidates = candidates
+        self.views = views
+        self.average_stages = average_stages
         if len(candidates) != len(self.reducers):
             raise InputError(f"candidates needs one entry for each of {len(self.reducers)} reducers, not {candidates}")
 
@@ -61,33 +60,29 @@ class TwoStageDetector(Detector):
 
     def reduce(self, scan: Scan, proposals: Proposals, stop: int | None = None) -> Proposals:
         """Apply the reducers before number ``stop``, or all of them. The result is best first."""
+        stages = 1
         for reducer, count in zip(self.reducers[:stop], self.candidates, strict=False):
             if reducer.trained and len(proposals.nodules):
-                proposals = self._rescored(reducer, scan, proposals[:count])
+                stages += 1
+                proposals = self._rescored(reducer, scan, proposals[:count], 1 / stages if self.average_stages else 1)
         return proposals
 
-    def _rescored(self, reducer: nn.Module, scan: Scan, proposals: Proposals) -> Proposals:
-        worth = proposals.nodules.score >= self.reduce_from
-        centers, logits = proposals.nodules.center_lps_mm[worth], np.full(len(worth), REJECTED_LOGIT)
-        distinct = np.unique(self.pyramid.spacings_mm, return_index=True)[1]
-        passes = (
-            [np.full(len(centers), level) for level in distinct] if self.every_spacing else [proposals.level[worth]]
-        )
+    def _rescored(self, reducer: nn.Module, scan: Scan, proposals: Proposals, weight: float) -> Proposals:
+        """``weight`` is the reducer's part in the new logit."""
         with eval_mode(reducer):
             forward = self.runtime.prepare(reducer, [torch.zeros(1, 1, *[self.pyramid.size] * 3)], any_size=False)
-            logits[worth] = np.mean(
-                [self._logits(forward, device_of(reducer), scan, centers, one) for one in passes], axis=0
-            )
+            views = [self._logits(forward, device_of(reducer), scan, proposals, view) for view in range(self.views)]
         before = logit(np.clip(proposals.nodules.score, *SCORE_RANGE))
-        score = expit(self.carry_over * before + (1 - self.carry_over) * logits)
+        score = expit((1 - weight) * before + weight * np.mean(views, axis=0))
         return Proposals(replace(proposals.nodules, score=score), proposals.level)[np.argsort(-score, kind="stable")]
 
-    def _logits(self, forward: Forward, device: torch.device, scan: Scan, centers: Array, levels: Array) -> Array:
-        logits, at_once = [np.empty(0)], CUBES_AT_ONCE["cpu" if device.type == "cpu" else "gpu"]
-        for start in range(0, len(centers), at_once):
-            places = zip(centers[start : start + at_once], levels[start:], strict=False)
+    def _logits(self, forward: Forward, device: torch.device, scan: Scan, proposals: Proposals, view: int) -> Array:
+        levels = np.minimum(proposals.level + view % 2, len(self.pyramid.spacings_mm) - 1)
+        at_once = CUBES_AT_ONCE["cpu" if device.type == "cpu" else "gpu"]
+        logits = []
+        for start in range(0, len(levels), at_once):
+            places = zip(proposals.nodules.center_lps_mm[start : start + at_once], levels[start:], strict=False)
             cubes = torch.stack([self.pyramid.cut(scan, center, level, device=device)[0] for center, level in places])
             images = self.window(cubes, in_place=True)[:, None]
-            views = [forward(images.flip(axes)).cpu().double().numpy() for axes in MIRRORS[: self.views]]
-            logits.append(np.mean(views, axis=0))
+            logits.append(forward(images.flip(MIRRORS[view])).cpu().double().numpy())
         return np.concatenate(logits)

@@ -1,7 +1,7 @@
 """Resampling, the cache, patches, augmentation and grafting."""
 
 from ..anatomy import FindLungs
-from .augmentation import RandDenseLungd, RandMirrord, RandScannerd, RandTrimd, RandWarpd
+from .augmentation import RandDenseLungd, RandMirrord, RandScannerd, RandThickSlicesd, RandTrimd, RandWarpd
 from .cache import ScanCache
 from .donors import read_donors
 from .focus import PatchMix
@@ -23,6 +23,7 @@ __all__ = [
     "RandMirrord",
     "RandPatchd",
     "RandScannerd",
+    "RandThickSlicesd",
     "RandTrimd",
     "RandWarpd",
     "RandomView",

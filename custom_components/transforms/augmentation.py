@@ -9,11 +9,13 @@ import torch
 from monai.transforms import Randomizable
 from torch.nn import functional
 
-from ..geometry import Array, Nodules, indices_from_lps, lps_from_indices
+from ..geometry import Array, Nodules, indices_from_lps, lps_from_indices, spacing_mm
+from ..geometry.frames import inside_volume
 from ..tables.datalists import Item
 from .images import affine_of, as_image
 
 USUAL_LUNG_HU = -850.0
+SLICES_ACROSS_A_NODULE = 1.5  # ours: with fewer, a nodule fades into the lung round it
 
 
 @dataclass
@@ -171,6 +173,39 @@ class RandDenseLungd(Randomizable):
         else:
             dense = torch.where(hu < 0, hu * (lung_hu / USUAL_LUNG_HU), hu)
         return {**item, "image": as_image(dense, affine_of(item["image"]))}
+
+
+@dataclass
+class RandThickSlicesd(Randomizable):
+    """With ``probability``, averages the patch into slices of ``thickness_mm`` and interpolates between them again.
+
+    No slice is made so thick that it would hide one of the patch's nodules.
+    """
+
+    probability: float = 0.12
+    thickness_mm: Sequence[float] = (2.0, 5.0)
+
+    def __call__(self, item: Mapping[str, Any]) -> Item:
+        if self.R.rand() >= self.probability:
+            return dict(item)
+        hu = item["image"].as_tensor()[0]
+        affine = affine_of(item["image"])
+        shown = inside_volume(item["nodules"].cubes(affine)[:, :3], hu.shape)
+        smallest_mm = item["nodules"].diameter_mm[shown].min(initial=np.inf)
+        thickness_mm = min(self.R.uniform(*self.thickness_mm), smallest_mm / SLICES_ACROSS_A_NODULE)
+        thickness = max(thickness_mm / spacing_mm(affine)[2], 1.0)
+        return {**item, "image": as_image(hu @ slice_matrix(hu.shape[2], thickness, self.R.rand()).T, affine)}
+
+
+def slice_matrix(length: int, thickness: float, phase: float) -> torch.Tensor:
+    """Averaging into slices of ``thickness`` voxels and linear interpolation back, as one matrix."""
+    voxels = torch.arange(length)
+    middles = torch.arange(-phase * thickness, length + thickness, thickness)
+    apart = (middles[:, None] - voxels).abs()
+    averaging = (thickness / 2 + 0.5 - apart).clamp(0, 1)
+    interpolation = (1 - apart / thickness).clamp(min=0).T
+    weights = interpolation @ averaging
+    return weights / weights.sum(dim=1, keepdim=True)
 
 
 def gaussian_matrix(length: int, sigma: float) -> torch.Tensor:
