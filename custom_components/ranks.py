@@ -23,7 +23,8 @@ PATIENCE = timedelta(days=7)  # a rank may wait for another to index an archive,
 def rank_count() -> int:
     """How many processes share the work. The first call joins them, whichever component makes it."""
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=PATIENCE)
+        has_nccl = torch.cuda.is_available() and distributed.is_nccl_available()
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo", timeout=PATIENCE)
         atexit.register(distributed.destroy_process_group)
         if distributed.get_rank():
             logging.getLogger(__package__).setLevel(logging.WARNING)

@@ -54,7 +54,7 @@ def measure(*command: object) -> Measured:
     """This process stays small, since a child's peak memory starts from its parent's."""
     with tempfile.TemporaryFile("w+") as printed, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=printed, stderr=errors)
+        process = subprocess.Popen(list(map(str, command)), stdout=printed, stderr=errors, cwd=SCRIPTS)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         printed.seek(0), errors.seek(0)
@@ -64,7 +64,7 @@ def measure(*command: object) -> Measured:
 
 
 def script(name: str, *arguments: object) -> Measured:
-    return measure(sys.executable, SCRIPTS / f"{name}.py", *arguments)
+    return measure(sys.executable, "-m", f"benchmarks.{name}", *arguments)
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Benchmark:
 
     def stages(self) -> str:
         runs = {
-            f"{title}, {slices} slices": script("benchmark_stages", bundle, self.inputs / slices).figures
+            f"{title}, {slices} slices": script("stage_times", bundle, self.inputs / slices).figures
             for title, bundle in BUNDLES.items()
             for slices in ("130", "700")
         }
@@ -116,7 +116,7 @@ class Benchmark:
     def paper(self) -> str:
         series = next(path for path in sorted((self.data / "scans/validation").iterdir()) if path.is_dir())
         stock = script("stock_recipe", series, self.work / "stock.csv")
-        ours = self._detect(series, WEAK_EM_BUNDLE, "--overlay", "paper.json", "--weights", self.inputs / "paper.pt")
+        ours = self._detect(series, WEAK_EM_BUNDLE, "--weights", self.inputs / "paper.pt")
         rows = [["Stock recipe", stock, ""], ["`nodules detect`", ours, f"{stock.seconds / ours.seconds:.1f}"]]
         return markdown([f"The paper's Res18 on {series.name}", "Time and memory", "Times faster"], rows)
 
@@ -125,9 +125,9 @@ class Benchmark:
         grafting = "--graft_table", self.data / "nodules/nodules.csv"
         for title, name, options in (
             ("Stock pipeline, weak-EM's network", "stock_training", []),
-            ("Weak-EM", "benchmark_training", [WEAK_EM_BUNDLE]),
-            ("Weak-EM, grafting", "benchmark_training", [WEAK_EM_BUNDLE, *grafting]),
-            ("FPN", "benchmark_training", [DEFAULT_BUNDLE]),
+            ("Weak-EM", "training_rate", [WEAK_EM_BUNDLE]),
+            ("Weak-EM, grafting", "training_rate", [WEAK_EM_BUNDLE, *grafting]),
+            ("FPN", "training_rate", [DEFAULT_BUNDLE]),
         ):
             run = script(name, data_list, self.work / "training", *options)
             for stage, figures in run.figures.items():
@@ -161,7 +161,7 @@ class Benchmark:
 
         studies = [commands(self.inputs / f"study-{size}") for size in (2, *STUDY_SIZES)]
         rows = [[name, *(self.median(*study[name]) for study in studies)] for name in studies[0]]
-        epochs = [script("benchmark_sampler", size) for size in (2, *STUDY_SIZES)]
+        epochs = [script("sampler_time", size) for size in (2, *STUDY_SIZES)]
         rows.append(["An epoch of the UCB sampler, in process", *(f"{1000 * one.figures:.1f} ms" for one in epochs)])
         rows.append(["`--help`", self.median(NODULES, "--help"), "", ""])
         return markdown(["Three-slice series", "2", *map(str, STUDY_SIZES)], rows)
@@ -176,7 +176,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=1, help="runs of each command, of which the median is given")
     options = parser.parse_args()
     inputs, work = options.out.resolve() / "inputs", options.out.resolve() / "work"
-    script("benchmark_inputs", options.data, inputs, *STUDY_SIZES)
+    script("benchmark_inputs", options.data.resolve(), inputs, *STUDY_SIZES)
 
     benchmark = Benchmark(options.data.resolve(), inputs, work, options.repeats)
     tables = [f"{os.cpu_count()} cores, {platform.machine()}\n"]

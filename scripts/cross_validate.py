@@ -9,7 +9,7 @@ import logging
 import statistics
 from pathlib import Path
 
-from bundle_runs import evaluate, train
+from bundle_runs import evaluate, overrides_in, train
 
 from custom_components.bundle_files import bundle_folder, bundle_names
 from custom_components.errors import InputError
@@ -57,7 +57,7 @@ def main() -> None:
     out, data = options.out.resolve(), read_datalist(options.data_list)
     items = data.training + data.validation
     folds, weak = folds_of(items, options.folds), read_datalist(options.weak).weak if options.weak else data.weak
-    overlays = [bundle_folder(options.bundle) / "configs/paper.json"] * options.paper
+    overlays = [bundle_folder(options.bundle) / "configs/paper.json"] if options.paper else []
     if options.outside:
         outside = read_datalist(options.outside)
         DataList(items, outside.training + outside.validation, weak)  # Refuses a patient who is in both.
@@ -73,14 +73,15 @@ def main() -> None:
         write_datalist(folder / "train.json", DataList(split.training, split.validation, unrelated))
         write_datalist(folder / "test.json", DataList(validation=test))
         settings = {"cache_dir": out / "cache", "held_out_list_file_path": folder / "test.json"}
-        run = train(options.bundle, folder / "train.json", folder, overlays, overrides, **settings)
+        settings["data_list_file_path"] = folder / "train.json"
+        run = train(options.bundle, folder, overlays, settings | overrides_in(overrides))
 
-        tested = evaluate(options.bundle, folder / "test.json", run / "model.pt", run / "test", overlays)
+        tested = evaluate(options.bundle, folder / "test.json", run / "model.pt", run / "test")
         marks = read_detections(tested / "detections.csv")
         for item in test:
             pooled.append(match_marks(marks.get(item_id(item), Nodules.of()), *item_truth(item)))
         if options.outside:
-            scored = evaluate(options.bundle, out / "outside.json", run / "model.pt", run / "outside", overlays)
+            scored = evaluate(options.bundle, out / "outside.json", run / "model.pt", run / "outside")
             outside_cpm[fold] = json.loads((scored / "froc.json").read_text())["cpm"]
 
     print(f"Pooled over {len(folds)} folds:\n{describe_score(write_score(out, Froc(pooled)))}")

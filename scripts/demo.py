@@ -1,6 +1,7 @@
 """Generate a chest phantom as a DICOM series, search it with `nodules detect`, and compare with the truth."""
 
 import argparse
+import json
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,6 @@ from custom_components.cli import main as nodules
 from custom_components.outputs.pictures import save_findings_picture
 from custom_components.phantoms import chest_phantom, write_dicom_series
 from custom_components.tables.annotations import read_detections
-
-SHOWN_FROM = 0.8
 
 
 def main() -> int:
@@ -21,11 +20,13 @@ def main() -> int:
     print(f"Generating a chest phantom in {folder / 'phantom'}")
     phantom = chest_phantom(np.random.default_rng(0))
     series = write_dicom_series(phantom.scan, folder / "phantom")
-    if status := nodules(["detect", str(folder / "phantom"), "--out", str(folder), "--threshold", str(SHOWN_FROM)]):
+    status = nodules(["detect", str(folder / "phantom"), "--out", str(folder)])
+    if status:
         return status
 
     found = read_detections(folder / "detections.csv")[series]
-    found = found[found.score >= SHOWN_FROM]
+    threshold = json.loads((folder / "run.json").read_text())["settings"]["display_threshold"]
+    found = found[found.score >= threshold]
     hits = phantom.nodules.contain(found.center_lps_mm)
     print(f"\n{'Planted (LPS mm, diameter)':<36}{'Found':<36}Score")
     for (center, diameter, _), hit in zip(phantom.nodules.rows(), hits, strict=True):

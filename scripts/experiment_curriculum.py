@@ -22,7 +22,7 @@ TARGET_CPM = 0.4
 NEGATIVES = 32  # a patch, in every arm
 
 EVEN = {
-    "_target_": "custom_components.transforms.PatchSampler",
+    "_target_": "custom_components.training.PatchSampler",
     "dataset": "@train#dataset",
     "patches_per_epoch": "@patches_per_epoch",
     "seed": "@seed",
@@ -34,7 +34,7 @@ WINDOW = {"_target_": "custom_components.curriculum.NegativeWindow", "per_patch"
 
 
 def arm(sampler: dict[str, Any], negatives: dict[str, Any], regions: bool = False) -> dict[str, Any]:
-    dataset = "curriculum.RegionDataset" if regions else "transforms.PatchDataset"
+    dataset = "curriculum.RegionDataset" if regions else "training.PatchDataset"
     return {
         "train#sampler": sampler,
         "loss#negatives": negatives,
@@ -177,11 +177,7 @@ def main() -> None:
                 study.run(name, seed, settings, partial(note_proposals, study))
             elif name in REDUCERS and (weights := study.weights(PROPOSER, seed)):
                 settings = {"data_list_file_path": data_list, "stages": "reducer", "initial_weights": weights}
-                spacings = {
-                    "image_pyramid#spacings_mm": REDUCERS[name],
-                    "detector#every_spacing": False,
-                    "detector#reduce_from": 0,
-                }
+                spacings = {"image_pyramid#spacings_mm": REDUCERS[name]}
                 study.run(name, seed, {**settings, **spacings}, partial(note_reduced, study), stage="reduce")
     summary = (
         summarise_curriculum(study, options.seeds, options.target) + "\n" + summarise_pyramids(study, options.seeds)

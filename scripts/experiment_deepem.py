@@ -31,16 +31,16 @@ NOWHERE = [{"lobes": [], "z_mm": 1e6}]
 PAPER = {
     "inference": "sampling",
     "posterior_from_odds": False,
-    "em#sampler#mixed": False,
-    "e_step#wrong_odds": 0.0,
-    "em#loop#unknown_mm": 13.0,
+    "mix_weak_patches": False,
+    "wrong_label_odds": 0.0,
+    "no_negatives_within_mm": 13.0,
     "em#dataset#learn_boxes": True,
 }
 ODDS = {**PAPER, "posterior_from_odds": True}
-MIXED = {**ODDS, "em#sampler#mixed": True}
+MIXED = {**ODDS, "mix_weak_patches": True}
 MOSTLY_WEAK = {**MIXED, "weak_part": 0.75}
-WARY = {**MIXED, "e_step#wrong_odds": 5.0}
-MENDED = {**WARY, "em#loop#unknown_mm": 0.0}
+WARY = {**MIXED, "wrong_label_odds": 5.0}
+MENDED = {**WARY, "no_negatives_within_mm": 0.0}
 # Each arm's list and settings. ``weak_part`` is the weak pass's share of an epoch.
 ARMS: dict[str, tuple[str, dict[str, Any]]] = {
     "boxes alone": ("boxes", {}),

@@ -5,27 +5,24 @@ of it share the work.
 """
 
 import argparse
-import gc
 import json
-import logging
 import time
-import warnings
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from bundle_runs import train
 from filelock import FileLock, Timeout
 from grafted_scans import grafted_validation, opened
 from ignite.engine import Engine, Events
-from monai.bundle import ConfigParser, ConfigWorkflow
+from monai.bundle import ConfigParser
 from real_data import with_parts
 from scoring import Scores, resampled, with_interval
 
 from custom_components.anatomy import Lungs
-from custom_components.bundle_files import bundle_folder
 from custom_components.geometry import Nodules
 from custom_components.io import Scan
 from custom_components.io.files import written_whole
@@ -68,44 +65,13 @@ class Study:
         """Train, unless that is done or another process is at it. ``note`` adds to each epoch's record."""
         folder = self.folder(arm, seed)
         folder.mkdir(parents=True, exist_ok=True)
-        asked = json.dumps([json.loads(self.recipe.read_text()), settings], default=str)
         try:
             with FileLock(folder / "lock", blocking=False):
-                if (stated := folder / "asked.json").exists() and stated.read_text() != asked:
-                    raise SystemExit(f"{folder} was run with other settings; use another --out")
-                stated.write_text(asked)
-                if not self.weights(arm, seed):
-                    print(f"Training {arm}, seed {seed}", flush=True)
-                    self._train(folder, {**settings, "seed": seed}, note, stage)
-                    gc.collect()  # A run's parts refer to each other, and hold its compiled networks.
+                settings = {**settings, "seed": seed, "cache_dir": self.out / "cache"}
+                run = train(self.bundle, folder, [self.recipe], settings, partial(_keep_records, folder, note, stage))
+                print(f"Trained {arm}, seed {seed}: {run}", flush=True)
         except Timeout:
             print(f"Another process is training {arm}, seed {seed}")
-
-    def _train(self, folder: Path, settings: dict[str, Any], note: Note, stage: str) -> None:
-        places = {"output_dir": folder, "cache_dir": self.out / "cache"}
-        with warnings.catch_warnings(action="ignore"):
-            files = [str(bundle_folder(self.bundle) / "configs/train.json"), str(self.recipe)]
-            logging.getLogger("monai.bundle.workflows").setLevel(logging.ERROR)
-            workflow = ConfigWorkflow(files, logging_file=False, **places, **deepcopy(settings))  # MONAI edits them.
-        workflow.initialize()
-        trainer, began = workflow.parser.get_parsed_content(f"{stage}#trainer"), np.zeros(2)
-
-        def start() -> None:
-            began[:] = time.perf_counter(), time.process_time()
-
-        def record(engine: Engine) -> None:
-            """At an epoch's last step, which is before its checkpoint. Measuring is not timed."""
-            seconds, processor_seconds = (time.perf_counter(), time.process_time()) - began
-            epoch, path = engine.state.epoch, folder / "epochs.json"
-            earlier = json.loads(path.read_text())[: epoch - 1] if path.exists() else []
-            taken = {"step": engine.state.iteration, "seconds": seconds, "processor_seconds": processor_seconds}
-            noted = note(workflow.parser, epoch == engine.state.max_epochs)
-            with written_whole(path) as draft:
-                draft.write_text(json.dumps([*earlier, {**taken, **noted}]))
-
-        trainer.add_event_handler(Events.STARTED | Events.EPOCH_COMPLETED, start)
-        trainer.add_event_handler(Events.ITERATION_COMPLETED(every=trainer.state.epoch_length), record)
-        workflow.run()
 
     def folder(self, arm: str, seed: int) -> Path:
         return self.out / "runs" / arm / f"seed-{seed}"
@@ -131,6 +97,29 @@ class Study:
         return asdict(
             Scores(nodules, list(patients), list(parts), [scan.false_positive_score.tolist() for scan in hits])
         )
+
+
+def _keep_records(folder: Path, note: Note, stage: str, config: ConfigParser) -> None:
+    """Adds to ``epochs.json`` at each epoch's last step, which is before its checkpoint. Measuring is not timed."""
+    if any(folder.glob(".finished-*")):
+        raise SystemExit(f"{folder} was run with other settings; use another --out")
+    trainer = config.get_parsed_content(f"{stage}#trainer")
+    began = np.zeros(2)
+
+    def start() -> None:
+        began[:] = time.perf_counter(), time.process_time()
+
+    def record(engine: Engine) -> None:
+        seconds, processor_seconds = (time.perf_counter(), time.process_time()) - began
+        path = folder / "epochs.json"
+        earlier = json.loads(path.read_text())[: engine.state.epoch - 1] if path.exists() else []
+        taken = {"step": engine.state.iteration, "seconds": seconds, "processor_seconds": processor_seconds}
+        noted = note(config, engine.state.epoch == engine.state.max_epochs)
+        with written_whole(path) as draft:
+            draft.write_text(json.dumps([*earlier, {**taken, **noted}]))
+
+    trainer.add_event_handler(Events.STARTED | Events.EPOCH_COMPLETED, start)
+    trainer.add_event_handler(Events.ITERATION_COMPLETED(every=trainer.state.epoch_length), record)
 
 
 def once(path: Path, make: Callable[[], DataList]) -> DataList:

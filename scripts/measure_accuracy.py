@@ -10,13 +10,14 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from real_data import TEXTURES, cube_rows, cut_off_centre, row_nodule, scan_items, textures, with_parts
 from scoring import Scores, markdown, resampled, with_interval
 
-from custom_components.api import CoverageWarning, NoduleFinder, resolve
-from custom_components.bundle_files import DEFAULT_BUNDLE, bundle_names
+from custom_components.api import CoverageWarning, NoduleFinder
+from custom_components.bundle_files import bundle_names
 from custom_components.geometry import Array, Nodules
 from custom_components.io import Scan, read_scan
 from custom_components.metrics import match_marks
@@ -57,6 +58,27 @@ def search_scan(finder: Finder, item: Item) -> tuple[list[float], list[Mark]]:
     hits = match_marks(found, *item_truth(item))
     false = [Mark(score, scan, found[found.score == score][:1]) for score in hits.false_positive_score.tolist()]
     return hits.nodule_score.clip(min=0).tolist(), false
+
+
+class Measurement(NamedTuple):
+    rows: list[Item]  # of the cubes' table
+    marks: list[Mark]  # one for each row
+    false: Sequence[list[Mark]]  # of each whole scan
+    scores: Scores
+
+
+def measure(finder: Finder, data: Path, parts: Sequence[str]) -> Measurement:
+    rows = [row for row in with_parts(cube_rows(data, "validation")) if row["part"] in parts]
+    marks = [search_cube(finder, cut_off_centre(data, row), row_nodule(row)) for row in rows]
+    items = scan_items(data, "validation")
+    own, false = zip(*(search_scan(finder, item) for item in items), strict=True)
+    scores = Scores(
+        nodules=[float(mark.score) for mark in marks] + [score for scan in own for score in scan],
+        patients=[row["patient"] for row in rows] + [item["patient"] for item in items for _ in item["box"]],
+        parts=[row["part"] for row in rows] + ["whole scans"] * sum(map(len, own)),
+        false_positives=[[mark.score for mark in scan] for scan in false],
+    )
+    return Measurement(rows, marks, false, scores)
 
 
 def draw(marks: Sequence[Mark], name: Path) -> None:
@@ -103,7 +125,7 @@ def group_table(data: Path, rows: Sequence[Item], shown: Array) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of real data; see docs/development.md")
-    parser.add_argument("--bundle", choices=bundle_names(), default=DEFAULT_BUNDLE)
+    parser.add_argument("--bundle", choices=bundle_names())
     parser.add_argument("--weights", type=Path)
     parser.add_argument("--overlay", help="a config to lay over inference.json")
     parser.add_argument("--report", action="store_true", help="also measure the reported half, which is never drawn")
@@ -111,19 +133,10 @@ def main() -> None:
     parser.add_argument("--out", required=True, type=Path, help="for the scores, and pictures of the worst errors")
     options = parser.parse_args()
     finder = NoduleFinder(options.bundle, options.weights, options.overlay)
-    threshold = resolve(options.bundle, "display_threshold", [options.overlay], weights=options.weights)
+    threshold = finder.display_threshold
     parts = ["tuning", "reported"] if options.report else ["tuning"]
 
-    rows = [row for row in with_parts(cube_rows(options.data, "validation")) if row["part"] in parts]
-    marks = [search_cube(finder, cut_off_centre(options.data, row), row_nodule(row)) for row in rows]
-    items = scan_items(options.data, "validation")
-    own, false = zip(*(search_scan(finder, item) for item in items), strict=True)
-    scores = Scores(
-        nodules=[float(mark.score) for mark in marks] + [score for scan in own for score in scan],
-        patients=[row["patient"] for row in rows] + [item["patient"] for item in items for _ in item["box"]],
-        parts=[row["part"] for row in rows] + ["whole scans"] * sum(map(len, own)),
-        false_positives=[[mark.score for mark in scan] for scan in false],
-    )
+    rows, marks, false, scores = measure(finder, options.data, parts)
     tuning = [mark for mark, row in zip(marks, rows, strict=True) if row["part"] == "tuning"]
     draw(sorted(tuning, key=lambda mark: mark.score), options.out / "missed")
     draw(sorted((mark for scan in false for mark in scan), key=lambda mark: -mark.score), options.out / "false")

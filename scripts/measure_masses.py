@@ -14,7 +14,7 @@ from scipy import ndimage
 from scoring import markdown
 
 from custom_components.anatomy.lungs import Lungs
-from custom_components.api import NoduleFinder, resolve
+from custom_components.api import NoduleFinder
 from custom_components.bundle_files import DEFAULT_BUNDLE, bundle_names
 from custom_components.geometry import Array, Nodules, indices_from_lps, lps_from_indices, spacing_mm, voxel_size_mm
 from custom_components.io import Scan, read_scan
@@ -89,7 +89,7 @@ def main() -> None:
     parser.add_argument("--bundle", choices=bundle_names(), default=DEFAULT_BUNDLE)
     options = parser.parse_args()
     finder = NoduleFinder(options.bundle)
-    threshold = resolve(options.bundle, "display_threshold")
+    threshold = finder.display_threshold
     real = list(outlines(options.data))
     hosts = [read_scan(item["image"], item["seriesuid"]) for item in scan_items(options.data, "validation")]
     lungs = list(map(FindLungs(), hosts))

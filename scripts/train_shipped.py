@@ -1,19 +1,28 @@
 """The recipe for the shipped weights: train a bundle's network, or the one for masses, from random weights.
 
 Each overlay in scripts/recipes/NAME is one round, which starts from the settings and the last weights of the round
-before. No validation scan is read, so none chooses a checkpoint. Run it again to resume.
+before. No validation scan chooses a checkpoint; they and the tuning half of the cubes only calibrate the last one.
+Run it again to resume.
 """
 
 import argparse
 import logging
 from pathlib import Path
 
-from bundle_runs import train
+import numpy as np
+from bundle_runs import overrides_in, train
+from measure_accuracy import measure
 from real_data import cancer_items, cube_items, mass_items, scan_items
+from scoring import Scores
 
-from custom_components.bundle_files import WEAK_EM_BUNDLE, bundle_names
+from custom_components.api import NoduleFinder
+from custom_components.bundle import read_model
+from custom_components.bundle_files import WEAK_EM_BUNDLE, bundle_folder, bundle_names
+from custom_components.detection.calibration import finite_logit
+from custom_components.detection.weights import read_weights
 from custom_components.errors import InputError
 from custom_components.tables.datalists import DataList, read_datalist, write_datalist
+from custom_components.training.operating_points import Calibrate, OperatingPoint, ValidationScores
 
 RECIPES = Path(__file__).resolve().with_name("recipes")
 MASSES = "masses"
@@ -29,6 +38,21 @@ def training_list(name: str, data: Path, out: Path) -> DataList:
     if name == MASSES:
         return DataList(mass_items(data, out / "chests"))
     return DataList([*scan_items(data, "train"), *cancer_items(data), *cube_items(data)])
+
+
+def save_calibrated(bundle: str, weights: Path, scores: Scores, path: Path) -> None:
+    """``scores`` are those of the ``weights`` as they are."""
+    model = read_model(weights, bundle_folder(bundle))
+    nodules = np.array(scores.nodules)
+    logits = ValidationScores(
+        nodules=finite_logit(nodules[nodules > 0]),
+        false_positives=finite_logit(np.concatenate(scores.false_positives)),
+        whole_scans=len(scores.false_positives),
+        best_false_positives=finite_logit([max(scan) for scan in scores.false_positives]),
+    )
+    prior = OperatingPoint(model.build("calibration"), model.entry("display_threshold"))
+    point = Calibrate(prior_nodules=0)(prior, logits, start_levels=None)
+    model.calibrated(point.calibration, point.display_threshold).save_with(read_weights(weights), path)
 
 
 def main() -> None:
@@ -47,15 +71,20 @@ def main() -> None:
     out = options.out.resolve()
     write_datalist(out / "datalist.json", training_list(options.name, options.data, out))
     bundle = WEAK_EM_BUNDLE if options.name == MASSES else options.name
-    settings: dict[str, Path] = {}
-    if options.data.is_dir() and options.name != MASSES:
+    settings = {"data_list_file_path": out / "datalist.json", **overrides_in(overrides)}
+    has_real_nodules = options.data.is_dir() and options.name != MASSES
+    if has_real_nodules:
         settings["graft_table"] = options.data / "nodules/nodules.csv"
     overlays = sorted((RECIPES / options.name).glob("round-*.json"))
     for count in range(1, len(overlays) + 1):
-        run = train(bundle, out / "datalist.json", out, overlays[:count], overrides, **settings)
-        settings["initial_weights"] = run / "model_final.pt"
+        weights = train(bundle, out, overlays[:count], settings) / "model_final.pt"
+        settings["initial_weights"] = weights
+    if has_real_nodules:
+        scores = measure(NoduleFinder(bundle, weights), options.data, ["tuning"]).scores
+        save_calibrated(bundle, weights, scores, out / "calibrated.pt")
+        weights = out / "calibrated.pt"
     target = "each bundle's models/masses.pt" if options.name == MASSES else f"bundles/{bundle}/models/model.pt"
-    print(f"To ship these weights, copy {settings['initial_weights']} to {target}")
+    print(f"To ship these weights, copy {weights} to {target}")
 
 
 if __name__ == "__main__":

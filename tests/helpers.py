@@ -1,13 +1,14 @@
 """Small inputs that several test modules build."""
 
 import csv
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pydicom
-from monai.bundle import ConfigParser, ConfigWorkflow
+from monai.bundle import ConfigParser, create_workflow
 from scipy.spatial.transform import Rotation
 
 from custom_components.bundle_files import bundle_folder
@@ -22,6 +23,21 @@ from custom_components.weak_labels import WeakLabel, WeakScan
 
 ROOT = Path(__file__).resolve().parents[1]
 WEAK_EM, FPN = BUNDLES = "weak_em_nodule_detection", "fpn_curriculum_nodule_detection"
+TORCH = {"detector#runtime#_target_": "custom_components.detection.TorchRuntime"}
+TINY = {
+    WEAK_EM: {
+        "network_def#widths": [2] * 4,
+        "network_def#blocks": [1, 0, 0, 0],
+        "network_def#stem_width": 2,
+        "network_def#decoder_widths": [2, 2],
+        "network_def#head_width": 2,
+    },
+    FPN: {
+        f"network_def#{stage}#pyramid#{key}": [value] * 4
+        for stage in ("proposer", "reducer")
+        for key, value in (("widths", 2), ("blocks", 0))
+    },
+}
 HEADER = "seriesuid,coordX,coordY,coordZ,diameter_mm\n"
 
 
@@ -91,6 +107,10 @@ def read_rows(path):
         return list(csv.DictReader(stream))
 
 
+def read_json(path):
+    return json.loads(Path(path).read_text())
+
+
 def config_files(bundle, *names):
     return [str(bundle_folder(bundle) / "configs" / f"{name}.json") for name in names]
 
@@ -98,14 +118,12 @@ def config_files(bundle, *names):
 def parsed(bundle, name, *configs, **overrides):
     parser = ConfigParser()
     parser.read_config(config_files(bundle, *(configs or ["inference"])))
-    parser.update(overrides)
+    parser.update({"bundle_root": str(bundle_folder(bundle)), **overrides})
     return parser.get_parsed_content(name)
 
 
 def workflow(bundle, *configs, **overrides):
-    made = ConfigWorkflow(config_files(bundle, *configs), logging_file=False, **overrides)
-    made.initialize()
-    return made
+    return create_workflow(config_file=config_files(bundle, *configs), logging_file=False, **overrides)
 
 
 def quick_training(bundle, data_list, *overlays, **overrides):

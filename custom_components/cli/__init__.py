@@ -7,8 +7,9 @@ import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
 
+from .. import __version__
 from ..errors import InputError
-from . import detect, export, prepare, propose, score, weak_labels, where
+from . import detect, evaluate, export, prepare, propose, score, train, weak_labels, where
 
 DESCRIPTION = "Find lung nodules in chest CT. For research; not a medical device."
 COMMANDS = {
@@ -16,6 +17,8 @@ COMMANDS = {
     "score": score,
     "prepare": prepare,
     "weak-labels": weak_labels,
+    "train": train,
+    "evaluate": evaluate,
     "propose": propose,
     "export": export,
     "where": where,
@@ -24,6 +27,7 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="nodules", description=DESCRIPTION, epilog=f"example: {detect.EXAMPLE}")
+    parser.add_argument("--version", action="version", version=f"nodules {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, module in COMMANDS.items():
         command = commands.add_parser(

@@ -4,6 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+from ..bundle_files import DEFAULT_BUNDLE, bundle_names
+
 
 def add_scans(parser: ArgumentParser, metavar: str) -> None:
     parser.add_argument(
@@ -74,7 +76,34 @@ def label_settings(options: Namespace) -> dict[str, Any]:
     }
 
 
+def add_bundle(parser: ArgumentParser) -> None:
+    names = " or ".join(bundle_names())
+    default = f"that of --weights, or else {DEFAULT_BUNDLE}"
+    parser.add_argument("--bundle", metavar="NAME", help=f"{names}, or the path of a copy (default: {default})")
+
+
+def add_weights(parser: ArgumentParser) -> None:
+    meaning = "a training run's model.pt, which brings its own settings, in place of the shipped weights"
+    parser.add_argument("--weights", type=Path, metavar="FILE", help=meaning)
+
+
 def add_model(parser: ArgumentParser) -> None:
+    add_weights(parser)
+    parser.add_argument("--overlay", metavar="FILE", help="a config to lay over inference.json")
+
+
+def add_threshold(parser: ArgumentParser) -> None:
+    meaning = "for the terminal, the report, markups and SR; tables hold all (default: that of the weights)"
+    parser.add_argument("--threshold", type=float, metavar="SCORE", help=meaning)
+
+
+def add_device(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", metavar="NAME", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+
+
+def add_settings(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--weights", type=Path, metavar="FILE", help="a training run's model.pt, in place of the shipped weights")
-    add("--overlay", metavar="FILE", help="a config to lay over inference.json: the bundle's paper.json, or your own")
+    overlay = "a config to lay over train.json: the bundle's paper.json, or your own (repeatable)"
+    add("--overlay", action="append", default=[], dest="overlays", metavar="FILE", help=overlay)
+    setting = "any entry of train.json, as in batch_size=4 or loss#box_weight=0.5; values are JSON (repeatable)"
+    add("--set", action="append", default=[], dest="settings", metavar="NAME=VALUE", help=setting)

@@ -10,13 +10,13 @@ EXAMPLE = f"nodules export {DEFAULT_BUNDLE} exported --weights runs/own/run-001/
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("bundle", metavar="NAME", help=" or ".join(bundle_names()))
+    parser.add_argument("bundle", metavar="NAME", help=f"{' or '.join(bundle_names())}, or the path of a copy")
     parser.add_argument("out", type=Path, metavar="DIR", help="where to write; an earlier export is set aside")
     add_model(parser)
     parser.add_argument("--onnx", action="store_true", help="also write the networks as ONNX, which needs onnx")
 
 
 def run(options: Namespace) -> None:
-    from ..exporting import export_bundle
+    from ..bundle.exports import export_bundle
 
     export_bundle(options.bundle, options.out, options.weights, options.overlay, options.onnx)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..bundle_files import WEAK_EM_BUNDLE
-from .arguments import add_model
+from .arguments import add_device, add_model
 
 EXAMPLE = "nodules propose weak.json --out proposed"
 
@@ -15,10 +15,16 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--out", required=True, type=Path, metavar="DIR", help="where to write; earlier boxes are set aside"
     )
     add_model(parser)
+    add_device(parser)
 
 
 def run(options: Namespace) -> None:
-    from ..api import resolve
+    from ..bundle.launching import find_bundle, run_config
 
-    settings = {"weak_list_file_path": options.labels, "output_dir": options.out, "weights": options.weights}
-    resolve(WEAK_EM_BUNDLE, "run", ["propose.json", options.overlay], **settings)
+    settings = {
+        "weak_list_file_path": options.labels,
+        "output_dir": options.out,
+        "weights": options.weights,
+        "device": options.device,
+    }
+    run_config(find_bundle(WEAK_EM_BUNDLE), ["inference.json", "propose.json"], [options.overlay], settings)

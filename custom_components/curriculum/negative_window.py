@@ -8,8 +8,6 @@ import torch
 from ignite.engine import Engine, Events
 from torch import Tensor
 
-from ..engines.schedules import progress
-
 
 class NegativeWindow:
     """Draws ``per_patch`` x B negatives whose confidence in *background* lies in a sliding window.
@@ -52,7 +50,11 @@ class NegativeWindow:
 
     def attach(self, engine: Engine) -> None:
         engine.add_event_handler(Events.EPOCH_STARTED, lambda: self._fullness.clear())
-        engine.add_event_handler(Events.ITERATION_STARTED, lambda: self.move_to(progress(engine)))
+        engine.add_event_handler(Events.ITERATION_STARTED, self._follow)
+
+    def _follow(self, engine: Engine) -> None:
+        steps = engine.state.max_epochs * engine.state.epoch_length
+        self.move_to((engine.state.iteration - 0.5) / steps)
 
     def log(self, writer: Any, epoch: int) -> None:
         for name, value in zip(("low", "high", "fullness"), (*self.bounds, np.mean(self._fullness)), strict=True):

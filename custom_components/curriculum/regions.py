@@ -9,8 +9,7 @@ from monai.transforms import Compose
 from ..anatomy import Lungs
 from ..geometry import Array, Nodules, lps_from_indices
 from ..tables.datalists import Item
-from ..transforms import PatchDataset, PatchMix, ScanCache
-from ..transforms.patches import Draw
+from ..training import Draw, PatchDataset, PatchMix, ScanCache
 
 MIN_FILLED_SHARE = 0.1  # ours: a cell with less of the searched region in it is no sample
 
@@ -33,7 +32,7 @@ class RegionDataset(PatchDataset):
         self._scans = np.repeat(np.tile(np.arange(len(data)), 2), [len(some) for some in (*self.nodules, *cells)])
         self._places = Nodules.join([*self.nodules, *cells])
         groups = mix.nodule_weights(Nodules.join(self.nodules)), Nodules.join(cells).score
-        fractions = mix.nodule_fraction, 1 - mix.nodule_fraction
+        fractions = mix.own_nodule_share, 1 - mix.own_nodule_share
         self._priors = np.concatenate(
             [fraction * part / (part.sum() or 1) for fraction, part in zip(fractions, groups, strict=True)]
         )

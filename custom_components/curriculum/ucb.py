@@ -12,8 +12,7 @@ from torch import Tensor
 from ..errors import InputError
 from ..geometry import Array
 from ..ranks import gathered
-from ..transforms import PatchDataset, PatchSampler
-from ..transforms.patches import Draw
+from ..training import Draw, PatchDataset, PatchSampler
 
 EPOCH_SHARE = 0.1  # the paper's: an epoch draws a tenth of the set
 MAX_CURVES = 12  # TensorBoard gets a curve for each scan up to this many, and always a histogram

@@ -39,10 +39,11 @@ class EStep:
     """Finds the proposals within ``reach_mm`` of each reported slice and not in the other lung, and their posterior.
 
     The detector's ``min_logit`` and ``nms_iou`` are the paper's two filters. ``inference`` is ``map``
-    (Eq. 6) or ``sampling`` (Eq. 7), with ``draws`` for each label. ``as_odds`` False is the paper's Eq. 5.
+    (Eq. 6) or ``sampling`` (Eq. 7), with ``draws`` for each label.
+    Without ``posterior_from_odds`` it is the paper's Eq. 5.
 
-    Some reports are wrong. With ``wrong_odds`` above 0 a label may also speak of none of the proposals: that
-    explanation competes with them as a proposal of those odds would that fitted the label perfectly.
+    Some reports are wrong. With ``wrong_label_odds`` above 0 a label may also speak of none of the proposals.
+    That explanation competes with them as a proposal of those odds would that fitted the label perfectly.
     """
 
     detector: Detector
@@ -51,8 +52,8 @@ class EStep:
     inference: str = "sampling"
     draws: int = 2
     reach_mm: float = 13.0
-    as_odds: bool = True
-    wrong_odds: float = 0.0
+    posterior_from_odds: bool = True
+    wrong_label_odds: float = 0.0
 
     def __post_init__(self) -> None:
         if self.inference not in ("map", "sampling"):
@@ -65,7 +66,8 @@ class EStep:
         def in_a_slab(points_lps_mm: Array) -> Array:
             return (np.abs(points_lps_mm[..., 2:] - heights) <= self.reach_mm + SLAB_MARGIN_MM).any(axis=-1)
 
-        return self.explain(self.detector.propose(scan, lungs, in_a_slab).nodules, scan, lungs, labels)
+        proposals = self.detector.propose(scan, lungs, in_a_slab).nodules
+        return self.explain(replace(proposals, score=self.detector.calibration(proposals.score)), scan, lungs, labels)
 
     def explain(self, proposals: Nodules, scan: Scan, lungs: Lungs, labels: Sequence[WeakLabel]) -> Expectation:
         locations = lungs.locate(proposals.center_lps_mm)
@@ -78,8 +80,8 @@ class EStep:
                 explanations.append(Explanation(label, near, np.empty(0)))
                 continue
             by_slice = self.slice_likelihood(distance[near], spacing_mm(scan.affine)[2])
-            evidence = proposals.score[near], by_slice, by_lobe[near], self.as_odds
-            belief = label_belief(log_joint(*evidence), self.wrong_odds)
+            evidence = proposals.score[near], by_slice, by_lobe[near], self.posterior_from_odds
+            belief = label_belief(log_joint(*evidence), self.wrong_label_odds)
             explanations.append(Explanation(label, near, posterior(*evidence), belief))
         return Expectation(proposals, locations, explanations)
 

@@ -15,16 +15,14 @@ from ignite.engine import Engine, Events
 from monai.transforms import Compose
 
 from ..anatomy import LobeModel
-from ..engines import Run
 from ..errors import InputError, ScanError
 from ..geometry import Array, Nodules
 from ..io.files import written_whole
 from ..io.locating import Locator
 from ..ranks import leading, own_share, shared_out
 from ..tables.datalists import Item, item_nodules
-from ..transforms import PatchDataset, PatchMix, PatchSampler, ScanCache
-from ..transforms.cache import CachedScan
-from ..transforms.patches import Draw
+from ..training import Draw, PatchDataset, PatchMix, PatchSampler, Run, ScanCache
+from ..training.cache import CachedScan
 from ..weak_labels import WeakScan
 from .e_step import EStep, inferred_nodules
 from .likelihoods import fit_lobes
@@ -70,7 +68,7 @@ class EMDataset(torch.utils.data.Dataset[Item]):
         inferred = self.inferred[draw.scan]
         scan, lungs = inferred.entry.open()
         item = {"scan": scan, "lungs": lungs, "nodules": inferred.nodules, "ignore": inferred.ignore, "draw": draw}
-        odds = self.mix.nodule_fraction, 0, 1 - self.mix.nodule_fraction
+        odds = self.mix.own_nodule_share, 0, 1 - self.mix.own_nodule_share
         rng = np.random.default_rng(draw.seed)
         focus = self.mix.draw(rng, odds, inferred.nodules, Nodules.of(), inferred.ignore, lungs)
         weak = {"focus": focus, "unknown_z_mm": inferred.unknown_z_mm, "learn_boxes": self.learn_boxes}
@@ -78,61 +76,77 @@ class EMDataset(torch.utils.data.Dataset[Item]):
 
 
 class EMSampler(torch.utils.data.Sampler[Draw]):
-    """An epoch's draws: ``weak_patches`` from the inferred scans, then the supervised sampler's.
+    """An epoch's draws: ``weak_patches_per_epoch`` from the inferred scans, then the supervised sampler's.
 
-    With ``mixed`` the two passes are shuffled together, so that every batch holds both. Until there are
+    With ``mix_weak_patches`` the two passes are shuffled together, so that every batch holds both. Until there are
     inferred scans, the weak pass is filled with supervised patches.
     """
 
-    def __init__(self, dataset: EMDataset, supervised: PatchSampler, weak_patches: int, mixed: bool = False) -> None:
-        self.mixed = mixed
-        self.supervised, self.weak_patches, self._dataset = supervised, weak_patches, dataset
+    def __init__(
+        self, dataset: EMDataset, supervised: PatchSampler, weak_patches_per_epoch: int, mix_weak_patches: bool = False
+    ) -> None:
+        self.supervised = supervised
+        self.weak_patches_per_epoch = weak_patches_per_epoch
+        self.mix_weak_patches = mix_weak_patches
+        self._dataset = dataset
         if not len(self):
             raise InputError("The data list has no training scans")
 
     def __len__(self) -> int:
-        return self.weak_patches + len(self.supervised)
+        return self.weak_patches_per_epoch + len(self.supervised)
 
     def __iter__(self) -> Iterator[Draw]:
         rng = self.supervised.epoch_rng(WEAK)
-        if inferred := self._dataset.inferred:
+        inferred = self._dataset.inferred
+        if inferred:
             nodules = np.array([scan.nodules.score.sum() for scan in inferred])
-            scans = rng.choice(len(inferred), self.weak_patches, p=nodules / nodules.sum())
+            scans = rng.choice(len(inferred), self.weak_patches_per_epoch, p=nodules / nodules.sum())
             draws = [Draw(int(scan), int(rng.integers(2**31)), WEAK) for scan in scans]
         else:
-            draws = list(self.supervised.draws(self.weak_patches, rng))
+            draws = list(self.supervised.draws(self.weak_patches_per_epoch, rng))
         draws += self.supervised
-        return iter([draws[at] for at in rng.permutation(len(draws))] if self.mixed and inferred else draws)
+        if self.mix_weak_patches and inferred:
+            draws = [draws[at] for at in rng.permutation(len(draws))]
+        return iter(draws)
 
 
 class ExpectationMaximisation:
-    """From epoch ``start_after + 1``, begins each epoch with an E-step and the lobe model's M-step.
+    """From epoch ``supervised_epochs + 1``, begins each epoch with an E-step and the lobe model's M-step.
 
-    Each epoch takes a fresh ``share`` of the weak scans, and at least ``min_scans``. They are read one at
+    Each epoch takes a fresh ``weak_share`` of the weak scans, and at least ``min_scans``. They are read one at
     a time, and only their boxes stay in memory. The list's first ``keep_cached`` scans stay in the cache;
-    the others leave it after their epoch, so the disk does not fill either.
+    the others are private to the ``run`` and leave after their epoch, so the disk does not fill either.
 
-    No negative comes from within ``unknown_mm`` of a reported slice.
+    No negative comes from within ``no_negatives_within_mm`` of a reported slice.
     """
 
     def __init__(
         self,
         data: Sequence[Item],
+        run: Run,
         cache: ScanCache,
         e_step: EStep,
         dataset: EMDataset,
         seed: int,
-        start_after: int = 0,
-        share: float = 1 / 16,
+        supervised_epochs: int = 0,
+        weak_share: float = 1 / 16,
         min_scans: int = 16,
         lobe_inertia: float = 0.2,
         keep_cached: int = 500,
-        unknown_mm: float = 13.0,
+        no_negatives_within_mm: float = 13.0,
     ) -> None:
-        self.data, self.seed, self.start_after, self.share, self.min_scans = data, seed, start_after, share, min_scans
-        self.lobe_inertia, self.keep_cached = lobe_inertia, keep_cached
-        self.unknown_mm = unknown_mm
-        self._cache, self._e_step, self._dataset = cache, e_step, dataset
+        self.data = data
+        self.seed = seed
+        self.supervised_epochs = supervised_epochs
+        self.weak_share = weak_share
+        self.min_scans = min_scans
+        self.lobe_inertia = lobe_inertia
+        self.keep_cached = keep_cached
+        self.no_negatives_within_mm = no_negatives_within_mm
+        self._run = run
+        self._cache = cache
+        self._e_step = e_step
+        self._dataset = dataset
         self._weak = [WeakScan.of(item) for item in data]
         self._counts: Counter[str] = Counter()
 
@@ -142,11 +156,11 @@ class ExpectationMaximisation:
             engine.add_event_handler(Events.EPOCH_COMPLETED, self._forget)
 
     def expect(self, epoch: int) -> None:
-        if epoch <= self.start_after:
+        if epoch <= self.supervised_epochs:
             if not len(self._dataset.supervised):
                 raise InputError("With no boxes for a supervised start, begin from trained weights: pass --finetune")
             return
-        count = min(max(math.ceil(self.share * len(self.data)), self.min_scans), len(self.data))
+        count = min(max(math.ceil(self.weak_share * len(self.data)), self.min_scans), len(self.data))
         numbers = np.sort(np.random.default_rng([self.seed, epoch, 2]).choice(len(self.data), count, replace=False))
         results = shared_out(partial(self._infer, epoch, Locator()), numbers.tolist(), "E-step")
         self._dataset.inferred = [result.scan for result in results if result.scan]
@@ -158,7 +172,8 @@ class ExpectationMaximisation:
             raise InputError("None of this epoch's weak scans could be read")
         if not self._dataset.inferred and not len(self._dataset.supervised):
             raise InputError("The E-step found no proposal near any reported slice, and there are no boxes to train on")
-        places, weights = np.array([pick[0] for pick in picks]), np.array([pick[2] for pick in picks])
+        places = np.array([pick[0] for pick in picks])
+        weights = np.array([pick[2] for pick in picks])
         fit_lobes(self._e_step.lobe_model, places, [pick[1] for pick in picks], weights, self.lobe_inertia)
         logger.info(
             "E-step (%s) on %d weak scans: %d labels, of which %d had no proposal near their slice and on their side.",
@@ -167,18 +182,22 @@ class ExpectationMaximisation:
 
     def _infer(self, epoch: int, locator: Locator, number: int) -> _Inference:
         """Each scan has random numbers of its own, so it does not matter which rank gets it."""
+        owner = None if number < self.keep_cached else self._run.folder
         try:
-            weak, entry = self._weak[number], self._cache.entry(self.data[number], locator)
+            entry = self._cache.entry(self.data[number], locator, owner)
         except ScanError as error:
             logger.warning("The E-step passed over a scan. %s", error)
             return _Inference(None, [], {"unreadable_scans": 1})
-        expectation, scan = self._e_step(*entry.open(), weak.labels), None
+        weak = self._weak[number]
+        expectation = self._e_step(*entry.open(), weak.labels)
         weights = self._e_step.weights(expectation, np.random.default_rng([self.seed, epoch, 3, number]))
-        if nodules := inferred_nodules(expectation.proposals, weights):
-            ignore, unknown = item_nodules(self.data[number], "ignore"), unknown_heights(weak, self.unknown_mm)
-            scan = InferredScan(number, entry, nodules, ignore, unknown)
-        elif number >= self.keep_cached:
-            entry.remove()
+        nodules = inferred_nodules(expectation.proposals, weights)
+        scan = None
+        if len(nodules):
+            ignore = item_nodules(self.data[number], "ignore")
+            scan = InferredScan(number, entry, nodules, ignore, unknown_heights(weak, self.no_negatives_within_mm))
+        else:
+            entry.release()
         locations = expectation.locations
         chosen = np.argwhere(weights * locations.has_lobe)
         picks = [(locations.places[at], weak.labels[label].lobes, weights[label, at]) for label, at in chosen]
@@ -188,8 +207,7 @@ class ExpectationMaximisation:
     def _forget(self) -> None:
         """By now every rank has made its last patch, or this one could not have taken its last step."""
         for scan in own_share(self._dataset.inferred):
-            if scan.number >= self.keep_cached:
-                scan.entry.remove()
+            scan.entry.release()
         self._dataset.inferred = []
 
     def log(self, writer: Any, epoch: int) -> None:

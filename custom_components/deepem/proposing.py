@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from ..errors import InputError, ScanError, without_names
@@ -15,59 +16,99 @@ from ..outputs.markups import write_markups
 from ..tables import write_table
 from ..tables.annotations import POSITION_COLUMNS
 from ..tables.datalists import Item, item_id
-from ..weak_labels import WeakScan
+from ..weak_labels import WeakLabel, WeakScan
 from .e_step import EStep, Expectation
 
 logger = logging.getLogger(__name__)
 
-COLUMNS = ["seriesuid", *POSITION_COLUMNS, "diameter_mm", "posterior", "probability", "reported_lobes", "reported_z_mm"]
+BOX_COLUMNS = [
+    "seriesuid",
+    *POSITION_COLUMNS,
+    "diameter_mm",
+    "posterior",
+    "probability",
+    "reported_lobes",
+    "reported_z_mm",
+    "source",
+]
+UNMATCHED_COLUMNS = ["seriesuid", "reported_lobes", "reported_z_mm", "reason"]
+
+
+@dataclass(frozen=True, eq=False)
+class ProposedBox:
+    seriesuid: str
+    label: WeakLabel
+    proposal: Nodules  # one
+    posterior: float
+
+    def row(self) -> list[object]:
+        center, diameter, score = next(self.proposal.rows())
+        lobes = " ".join(self.label.lobes)
+        return [self.seriesuid, *center, diameter, self.posterior, score, lobes, self.label.z_mm, "model-labelled"]
+
+
+@dataclass(frozen=True)
+class UnmatchedLabel:
+    seriesuid: str
+    label: WeakLabel
+    reason: str
+
+    def row(self) -> list[object]:
+        return [self.seriesuid, " ".join(self.label.lobes), self.label.z_mm, self.reason]
 
 
 def propose_boxes(data: Sequence[Item], e_step: EStep, output_dir: str | Path) -> None:
     """Write ``proposals.csv``, ``markups/ID.mrk.json``, and ``unmatched.csv`` for labels with no box."""
     if not data:
         raise InputError("The list has no weak labels; make one with `nodules weak-labels`")
-    folder, locator = as_path(output_dir), Locator()
+    labels_of_scans = [WeakScan.of(item).labels for item in data]
+    folder = as_path(output_dir)
     set_aside(folder, ["proposals.csv", "unmatched.csv", "markups"])
-    boxes, unmatched, failed = list[list[object]](), list[list[object]](), 0
-    for item, weak in tqdm([(item, WeakScan.of(item)) for item in data], "E-step", unit="scan", delay=1):
+    locator = Locator()
+    boxes: list[ProposedBox] = []
+    unmatched: list[UnmatchedLabel] = []
+    unreadable = 0
+    for item, labels in zip(tqdm(data, "E-step", unit="scan", delay=1), labels_of_scans, strict=True):
         name = item_id(item)
         try:
             scan = locator.find(item["image"], item.get("seriesuid")).read()
         except ScanError as error:
             logger.warning("%s", error)
-            failed += 1
-            unmatched += [
-                [name, " ".join(label.lobes), label.z_mm, without_names(error.cause)] for label in weak.labels
-            ]
+            unreadable += 1
+            unmatched.extend(UnmatchedLabel(name, label, without_names(error.cause)) for label in labels)
             continue
-        expectation = e_step(scan, e_step.detector.find_lungs(scan), weak.labels)
-        picks, chosen = _one_box_each(expectation), []
-        for label, pick in zip(weak.labels, picks, strict=True):
-            if isinstance(pick, str):
-                unmatched.append([name, " ".join(label.lobes), label.z_mm, pick])
-                continue
-            ((center, diameter, score),) = (nodule := expectation.proposals[[pick[0]]]).rows()
-            boxes.append([name, *center, diameter, pick[1], score, " ".join(label.lobes), label.z_mm, "model-labelled"])
-            chosen.append(replace(nodule, score=nodule.score * 0 + pick[1]))
-        if chosen:
-            write_markups(folder / "markups", name, Nodules.join(chosen), "posterior")
+        expectation = e_step(scan, e_step.detector.find_lungs(scan), labels)
+        own_boxes, own_unmatched = _one_box_each(name, expectation)
+        _write_markups(folder / "markups", name, own_boxes)
+        boxes.extend(own_boxes)
+        unmatched.extend(own_unmatched)
 
-    write_table(folder / "proposals.csv", [*COLUMNS, "source"], boxes)
-    write_table(folder / "unmatched.csv", ["seriesuid", "reported_lobes", "reported_z_mm", "reason"], unmatched)
+    write_table(folder / "proposals.csv", BOX_COLUMNS, [box.row() for box in boxes])
+    write_table(folder / "unmatched.csv", UNMATCHED_COLUMNS, [label.row() for label in unmatched])
     logger.info("Proposed %d model-labelled boxes in %s; %d labels got none.", len(boxes), folder, len(unmatched))
-    if failed:
-        raise InputError(f"{failed} of {len(data)} scans could not be read; see {folder / 'unmatched.csv'}")
+    if unreadable:
+        raise InputError(f"{unreadable} of {len(data)} scans could not be read; see {folder / 'unmatched.csv'}")
 
 
-def _one_box_each(expectation: Expectation) -> list[tuple[int, float] | str]:
-    """For each label its likeliest proposal and posterior, or why it has none. Labels that agree give one box."""
-    picks: list[tuple[int, float] | str] = []
-    for one in expectation.explanations:
-        if not len(one.candidates):
-            picks.append("no proposal lies near the slice on the reported side")
-        elif (best := int(one.candidates[one.chances.argmax()])) in [pick[0] for pick in picks]:
-            picks.append("its likeliest box is already another label's")
-        else:
-            picks.append((best, float(one.chances.max())))
-    return picks
+def _one_box_each(seriesuid: str, expectation: Expectation) -> tuple[list[ProposedBox], list[UnmatchedLabel]]:
+    """Each label gets its likeliest proposal. Labels that agree give one box."""
+    boxes: dict[int, ProposedBox] = {}
+    unmatched = []
+    for explanation in expectation.explanations:
+        label = explanation.label
+        if not len(explanation.candidates):
+            unmatched.append(UnmatchedLabel(seriesuid, label, "no proposal lies near the slice on the reported side"))
+            continue
+        best = int(explanation.candidates[explanation.chances.argmax()])
+        if best in boxes:
+            unmatched.append(UnmatchedLabel(seriesuid, label, "its likeliest box is already another label's"))
+            continue
+        boxes[best] = ProposedBox(seriesuid, label, expectation.proposals[[best]], float(explanation.chances.max()))
+    return list(boxes.values()), unmatched
+
+
+def _write_markups(folder: Path, seriesuid: str, boxes: Sequence[ProposedBox]) -> None:
+    if boxes:
+        nodules = Nodules.join(box.proposal for box in boxes)
+        posteriors = np.array([box.posterior for box in boxes])
+        write_markups(folder, seriesuid, replace(nodules, score=posteriors), "posterior")

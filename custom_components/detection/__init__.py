@@ -5,6 +5,7 @@ to ``(B, 5, N)``: a logit and four offsets for each anchor. A cube is ``x, y, z,
 """
 
 from .anchors import Anchors
+from .calibration import Calibration
 from .detector import Detector
 from .losses import BalancedCrossEntropy, DetectionLoss, Focal, HardestNegatives
 from .matching import Matcher
@@ -16,6 +17,7 @@ from .weights import load_weights
 __all__ = [
     "Anchors",
     "BalancedCrossEntropy",
+    "Calibration",
     "DetectionLoss",
     "Detector",
     "Focal",

@@ -51,6 +51,11 @@ class Anchors:
             cubes[here] = np.column_stack([np.column_stack(cell) * stride + (stride - 1) / 2, sizes[size]])
         return cubes
 
+    def nodules(self, shape: Sequence[int], numbers: Array, outputs: Array, affine: Array) -> Nodules:
+        """Decodes the logit and offsets ``(K, 5)`` of some anchors, in the grid that ``affine`` describes."""
+        outputs = outputs.astype(float)
+        return Nodules.from_cubes(decode(outputs[:, 1:], self.cubes(shape, numbers)), affine, expit(outputs[:, 0]))
+
     def touching(self, shape: Sequence[int], cube: Array) -> tuple[Array, Array]:
         """The numbers of the anchors that overlap ``cube``, and their IoU with it."""
         numbers, ious = [], []
@@ -74,10 +79,6 @@ def encode(cubes: Array, anchors: Array) -> Array:
 
 
 def decode(offsets: Array, anchors: Array) -> Array:
-    sides, log_ratio = anchors[:, 3:], np.clip(offsets[:, 3:], -MAX_LOG_RATIO, MAX_LOG_RATIO)
+    sides = anchors[:, 3:]
+    log_ratio = np.clip(offsets[:, 3:], -MAX_LOG_RATIO, MAX_LOG_RATIO)
     return np.hstack([anchors[:, :3] + offsets[:, :3] * sides, np.exp(log_ratio.astype(float)) * sides])
-
-
-def decode_nodules(outputs: Array, anchors: Array, affine: Array) -> Nodules:
-    """From the network's logit and offsets ``(K, 5)`` for some anchors of the grid that ``affine`` describes."""
-    return Nodules.from_cubes(decode(outputs[:, 1:], anchors), affine, expit(outputs[:, 0]))

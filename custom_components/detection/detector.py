@@ -1,10 +1,13 @@
 """From a scan to its nodules."""
 
+import copy
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 import torch
@@ -27,11 +30,15 @@ from ..io import Scan
 from ..metrics.hits import MAX_MARKS
 from ..transforms.images import Window, as_scan
 from ..transforms.resampling import cut_grid
-from .anchors import Anchors, decode_nodules
+from .anchors import Anchors
+from .calibration import Calibration
 from .merging import can_show_a_mass, merge_masses
+from .network_inputs import network_inputs
 from .runtimes import Forward, TorchRuntime, device_of
 from .second_look import SecondLook
 from .tiling import BLOCK, Tile, Tiling
+
+logger = logging.getLogger(__name__)
 
 ANCHORS_PER_PROPOSAL = 100  # ours: how many of a tile's anchors are decoded, which bounds the work of suppression
 
@@ -68,6 +75,7 @@ class Detector(nn.Module):
         second_look: SecondLook | None = None,
         masses: "Detector | None" = None,
         finds_masses: bool = False,
+        calibration: Calibration | None = None,
     ) -> None:
         super().__init__()
         self.network = network
@@ -83,6 +91,15 @@ class Detector(nn.Module):
         self.second_look = second_look
         self.masses = masses
         self.finds_masses = finds_masses
+        self.calibration = calibration or Calibration()
+
+    def for_proposals(self, min_logit: float, per_level: int) -> Self:
+        """A detector with the same networks and no second look, to ``propose`` for mining and for the E-step."""
+        other = copy.copy(self)
+        other.min_logit = min_logit
+        other.per_level = per_level
+        other.second_look = None
+        return other
 
     def forward(self, images: Iterable[MetaTensor], use_inferer: bool = True) -> list[dict[str, torch.Tensor]]:
         """MONAI Label's call: volumes of HU with their affines, to boxes as centre and size in LPS mm.
@@ -102,12 +119,13 @@ class Detector(nn.Module):
     def detect(self, scan: Scan, lungs: Lungs) -> Nodules:
         """At most 100 nodules, best first."""
         found = self.find_nodules(scan, lungs)
+        found = replace(found, score=self.calibration(found.score))
         if self.masses is not None and can_show_a_mass(scan):
-            found = merge_masses(found, self.masses.find_nodules(scan, lungs))
+            found = merge_masses(found, self.masses.detect(scan, lungs))
         return found[np.argsort(-found.score, kind="stable")[:MAX_MARKS]]
 
     def find_nodules(self, scan: Scan, lungs: Lungs) -> Nodules:
-        """What this detector's own networks find."""
+        """What this detector's own networks find, before calibration."""
         return self.propose(scan, lungs).nodules
 
     def propose(self, scan: Scan, lungs: Lungs, within: Callable[[Array], Array] | None = None) -> Proposals:
@@ -130,19 +148,30 @@ class Detector(nn.Module):
             lungs = lungs.for_nodules()
         shape, affine = self._grid(scan, lungs)
         searched = _searched_blocks(shape, affine, lungs, within)
+        while True:
+            try:
+                levels = self._search_tiles(scan, lungs, affine, searched)
+                return [nodules[suppress_overlaps(nodules, self.nms_iou, self.per_level)] for nodules in levels]
+            except torch.OutOfMemoryError:
+                smaller = self.tiling.halved()
+                if smaller == self.tiling:
+                    raise
+                self.tiling = smaller
+                logger.warning("The GPU ran out of memory; trying tiles of %d voxels.", smaller.max_voxels)
+
+    def _search_tiles(self, scan: Scan, lungs: Lungs, grid: Array, searched_blocks: Array) -> list[Nodules]:
         found: list[list[Nodules]] = [[] for _ in self.anchors.strides]
         with self._running() as forward:
-            for tiles in self.tiling.batches(searched, self.runtime.tiles_at_once(self.network)):
-                for level, nodules in self._search(forward, scan, lungs, affine, tiles):
+            for tiles in self.tiling.batches(searched_blocks, self.runtime.tiles_at_once(self.network)):
+                for level, nodules in self._search(forward, scan, lungs, grid, tiles):
                     found[level].append(nodules)
-        return [
-            nodules[suppress_overlaps(nodules, self.nms_iou, self.per_level)] for nodules in map(Nodules.join, found)
-        ]
+        return [Nodules.join(level) for level in found]
 
     @contextmanager
     def _running(self) -> Iterator[Forward]:
         with eval_mode(self.network):
-            yield self.runtime.prepare(self.network, (torch.zeros(1, 1, *[2 * BLOCK] * 3), torch.zeros(1, 3, 4)))
+            example = network_inputs(self.network, torch.zeros(1, 1, *[2 * BLOCK] * 3), torch.zeros(1, 3, 4))
+            yield self.runtime.prepare(self.network, example)
 
     def _apart(self, proposals: Proposals) -> Proposals:
         return proposals[suppress_overlaps(proposals.nodules, self.nms_iou, len(proposals.level))]
@@ -164,11 +193,13 @@ class Detector(nn.Module):
         for tile, output, affine in zip(tiles, outputs, affines, strict=True):
             for level, (start, stop) in enumerate(pairwise(self.anchors.level_starts(shape).tolist())):
                 best = start + (output[start:stop, 0] > self.min_logit).nonzero().flatten()
-                if len(best) > (limit := ANCHORS_PER_PROPOSAL * self.per_level):
+                limit = ANCHORS_PER_PROPOSAL * self.per_level
+                if len(best) > limit:
                     best = best[output[best, 0].topk(limit, sorted=False).indices]
-                anchors = self.anchors.cubes(shape, best.cpu().numpy())
-                nodules = decode_nodules(output[best].cpu().double().numpy(), anchors, affine)
-                in_core = inside_volume(anchors[:, :3] + tile.seen[0] - tile.core[0], tile.core[1] - tile.core[0])
+                numbers = best.cpu().numpy()
+                nodules = self.anchors.nodules(shape, numbers, output[best].cpu().numpy(), affine)
+                cells = self.anchors.cubes(shape, numbers)[:, :3]
+                in_core = inside_volume(cells + tile.seen[0] - tile.core[0], tile.core[1] - tile.core[0])
                 yield level, nodules[in_core & _in_scan(scan, nodules) & lungs.is_searched(nodules.center_lps_mm)]
 
     def _scored(
@@ -181,13 +212,15 @@ class Detector(nn.Module):
         angles: Array,
     ) -> tuple[torch.Tensor, list[Array]]:
         """The network's output for a grid round each centre, and the grids' affines."""
-        images, affines = [], []
+        images = []
+        affines = []
         for center, angle in zip(centers_lps_mm, angles, strict=True):
             hu, affine = cut_grid(scan.hu, scan.affine, center, shape, self.spacing_mm, angle, device_of(self.network))
             images.append(self.window(hu, in_place=True)[None, None])
             affines.append(affine)
         placements = torch.from_numpy(np.stack([lungs.placement(affine) for affine in affines]))
-        outputs = forward(torch.cat(images) if len(images) > 1 else images[0], placements).mT
+        batch = torch.cat(images) if len(images) > 1 else images[0]
+        outputs = forward(*network_inputs(self.network, batch, placements)).mT
         self.anchors.require_count(shape, outputs.shape[1])
         if not outputs[..., 0].isfinite().all():
             raise FloatingPointError("The network's scores are not finite")

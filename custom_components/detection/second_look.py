@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from ..geometry import Array, Nodules
-from .anchors import Anchors, decode_nodules
+from .anchors import Anchors
+from .calibration import finite_logit
 
-SCORE_RANGE = (1e-12, 1 - 1e-12)  # keeps logits finite
 # All ours.
 ANCHORS_READ = 64  # of each view, the best are decoded
 SAME_WITHIN_MM = 3.0  # a view's finding is the proposal if it is centred within this, or within the proposal
@@ -46,11 +46,10 @@ class SecondLook:
         angles = 2 * np.pi * (turns + 1) / (self.views + 1)
         for output, affine in zip(*score(centers, shape, angles), strict=True):
             best = output[:, 0].topk(ANCHORS_READ).indices
-            cubes = anchors.cubes(shape, best.cpu().numpy())
-            found = decode_nodules(output[best].cpu().double().numpy(), cubes, affine)
+            found = anchors.nodules(shape, best.cpu().numpy(), output[best].cpu().numpy(), affine)
             same = found[target.cover(found.center_lps_mm)]
             seen.append(same[:1] if len(same) else Nodules.of(first.center_lps_mm, first.diameter_mm, found.score[-1]))
         views = Nodules.join(seen)
-        mean_logit = logit(np.clip(views.score, *SCORE_RANGE)).mean()
+        mean_logit = finite_logit(views.score).mean()
         center, diameter = (np.average(part, 0, views.score) for part in (views.center_lps_mm, views.diameter_mm))
         return Nodules.of(center, diameter, expit(mean_logit))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class Tiling:
     def __post_init__(self) -> None:
         if self.halo < 0 or self.halo % BLOCK or self.max_voxels < (BLOCK + 2 * self.halo) ** 3:
             raise InputError(f"{self}: halo must be a multiple of {BLOCK}, and max_voxels must have room for it")
+
+    def halved(self) -> "Tiling":
+        """With half the voxels in a tile, or as few as leave room for the halo."""
+        return replace(self, max_voxels=max(self.max_voxels // 2, (BLOCK + 2 * self.halo) ** 3))
 
     def __call__(self, searched_blocks: Array) -> Iterator[Tile]:
         """Tiles whose cores hold each searched block of the grid exactly once."""

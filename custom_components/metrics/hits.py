@@ -20,19 +20,37 @@ class ScanHits:
     complete: bool = True  # whether the scan counts in the rate of false positives
 
 
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """What each mark of a scan is: a hit, a repeat hit, excluded, a false positive, or unlabelled."""
+
+    hits: Array  # [nodule, mark]
+    names: Array  # (marks,)
+
+    def count(self, *names: str) -> int:
+        return int(np.isin(self.names, names).sum())
+
+
+def judge_marks(marks: Nodules, nodules: Nodules, excluded: Nodules, complete: bool = True) -> Verdicts:
+    """Of several marks on one nodule, the first is its hit. Where labels are not ``complete``, no mark is false."""
+    hits = nodules.contain(marks.center_lps_mm)
+    is_first = (hits & (hits.cumsum(axis=1) == 1)).any(axis=0)
+    cases = [is_first, hits.any(axis=0), excluded.cover(marks.center_lps_mm)]
+    otherwise = "false positive" if complete else "unlabelled"
+    return Verdicts(hits, np.select(cases, ["hit", "repeat hit", "excluded"], otherwise))
+
+
 def match_marks(marks: Nodules, nodules: Nodules, excluded: Nodules, complete: bool = True) -> ScanHits:
     """Where the labels are not ``complete``, a mark that hits no nodule counts as one on an excluded finding."""
     if len(marks) > MAX_MARKS:
         marks = marks[marks.score > np.sort(marks.score)[-MAX_MARKS - 1]]
-    hits = nodules.contain(marks.center_lps_mm)
-    on_nodule = hits.any(axis=0)
-    on_excluded = (excluded.cover(marks.center_lps_mm) | (not complete)) & ~on_nodule
+    verdicts = judge_marks(marks, nodules, excluded, complete)
     return ScanHits(
-        nodule_score=np.where(hits, marks.score, -np.inf).max(axis=1, initial=-np.inf),
+        nodule_score=np.where(verdicts.hits, marks.score, -np.inf).max(axis=1, initial=-np.inf),
         nodule_diameter_mm=nodules.diameter_mm,
-        false_positive_score=marks.score[~on_nodule & ~on_excluded],
+        false_positive_score=marks.score[verdicts.names == "false positive"],
         marks=len(marks),
-        marks_on_excluded=int(on_excluded.sum()),
-        repeat_hits=int(hits.sum() - hits.any(axis=1).sum()),
+        marks_on_excluded=verdicts.count("excluded", "unlabelled"),
+        repeat_hits=int(verdicts.hits.sum() - verdicts.hits.any(axis=1).sum()),
         complete=complete,
     )

@@ -13,7 +13,17 @@ from ..errors import InputError
 from ..io.files import set_aside, written_whole
 from .results import ScanResult
 
-PUBLISHED = ("detections.csv", "findings.csv", "scans.csv", "report.html", "froc.json", "froc.png", "markups", "sr")
+PUBLISHED = (
+    "detections.csv",
+    "findings.csv",
+    "scans.csv",
+    "run.json",
+    "report.html",
+    "froc.json",
+    "froc.png",
+    "markups",
+    "sr",
+)
 
 
 class Batch:

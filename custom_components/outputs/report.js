@@ -168,6 +168,7 @@ byId("threshold").oninput = (event) => update({ threshold: Number(event.target.v
 byId("filter").oninput = () => update({ page: 0 });
 byId("previous").onclick = () => update({ page: state.page - 1 });
 byId("next").onclick = () => update({ page: state.page + 1 });
+byId("model").textContent = settings.model;
 byId("show-score").hidden = !settings.score;
 for (const view of ["scans", "findings", "score"]) byId(`show-${view}`).onclick = () => update({ view, page: 0 });
 update({});

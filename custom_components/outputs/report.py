@@ -15,9 +15,9 @@ LOWEST_SHOWN = 0.05  # ours: where the slider ends
 
 
 def write_report(
-    folder: Path, results: Iterable[ScanResult], threshold: float, score: Mapping[str, Any] | None
+    folder: Path, results: Iterable[ScanResult], threshold: float, model: str, score: Mapping[str, Any] | None
 ) -> None:
-    """With a ``score``, ``folder`` must hold its ``froc.png``."""
+    """``model`` names the bundle and weights. With a ``score``, ``folder`` must hold its ``froc.png``."""
     page, style, script = (
         Path(__file__).with_name(f"report.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
     )
@@ -28,9 +28,8 @@ def write_report(
     lowest = min(LOWEST_SHOWN, threshold)
     plot = base64.b64encode((folder / "froc.png").read_bytes()).decode() if score else ""
     with written_whole(folder / "report.html") as draft, draft.open("w", encoding="utf-8", newline="\n") as stream:
-        stream.write(
-            head + _block("settings", {"threshold": threshold, "lowest": lowest, "score": score, "plot": plot})
-        )
+        settings = {"threshold": threshold, "lowest": lowest, "model": model, "score": score, "plot": plot}
+        stream.write(head + _block("settings", settings))
         for result in results:
             scan = {**asdict(result), "findings": list(map(asdict, result.shown(lowest)))}
             # Pictures stand apart, so that the page parses only those of the scan that is open.

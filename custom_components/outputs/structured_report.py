@@ -19,11 +19,12 @@ _COMMENT = "Automatic findings for research, not for diagnosis. A score is not a
 
 
 def write_structured_report(
-    path: Path, frames: Sequence[Frame], findings: Sequence[Finding], threshold: float, note: str = ""
+    path: Path, frames: Sequence[Frame], findings: Sequence[Finding], threshold: float, model: str, note: str = ""
 ) -> None:
     """``frames`` are the series' images in order of position, and ``findings`` those from ``threshold`` up.
 
-    ``note`` is what a reader must know of the scan, such as that it shows only part of the lungs.
+    ``model`` names the bundle and weights. ``note`` is what a reader must know of the scan, such as that it shows
+    only part of the lungs.
     """
     import highdicom
     from highdicom import sr
@@ -46,7 +47,7 @@ def write_structured_report(
     content = report[0].ContentSequence
     if not groups:
         del content[next(at for at, item in enumerate(content) if item.name == codes.DCM.ImagingMeasurements)]
-    comment = f"{len(groups)} findings score {threshold} or more. {_COMMENT}"
+    comment = f"{len(groups)} findings score {threshold} or more. Model: {model}. {_COMMENT}"
     if note:
         comment += f" Note: {note}."
     remarks = sr.ContainerContentItem(

@@ -111,6 +111,5 @@ class TwoStageNetwork(nn.Module):
         self.proposer = proposer
         self.reducers = nn.ModuleList(copy.deepcopy(reducer) for _ in range(cascade))
 
-    def forward(self, image: Tensor, placement: Tensor | None = None) -> Tensor:
-        """The paper gives the network no position, so ``placement`` is unused."""
+    def forward(self, image: Tensor) -> Tensor:
         return self.proposer(image)

@@ -7,19 +7,41 @@ from dataclasses import dataclass
 import torch
 from ignite.engine import Engine, Events
 from monai.engines import Trainer
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..anatomy.lungs import Lungs
 from ..detection import load_weights
-from ..engines import Run
 from ..errors import InputError
 from ..geometry import Nodules
 from ..io import Scan
-from ..transforms import PatchDataset, Window
-from .detector import TwoStageDetector
+from ..training import PatchDataset, Run
+from ..transforms import Window
 from .networks import TwoStageNetwork
+from .two_stage_detector import TwoStageDetector
 
 logger = logging.getLogger(__name__)
+
+
+class _NoReducer(nn.Linear):
+    """Lets the config build its second stage round a network that has none. That stage is then not run."""
+
+    trained = False
+
+    def __init__(self) -> None:
+        super().__init__(1, 1)
+
+
+def proposer_of(network: nn.Module) -> nn.Module:
+    return getattr(network, "proposer", network)
+
+
+def reducer_of(network: nn.Module, reducer_number: int) -> nn.Module:
+    reducers = list(getattr(network, "reducers", []))
+    if not reducers:
+        return _NoReducer()
+    if reducer_number >= len(reducers):
+        raise InputError(f"reducer_number must be below {len(reducers)}, the number of reducers in the network")
+    return reducers[reducer_number]
 
 
 @dataclass(frozen=True)
@@ -38,17 +60,26 @@ class TrainStages:
             raise InputError("The data list has no training scans")
         if self.stages == "reducer" and self.initial_weights is None:
             raise InputError("To train the reducer alone, give a trained proposal network with --initial_weights")
+        if self.stages == "reducer" and not self._has_reducer:
+            raise InputError("The network has no reducer to train")
+
+    @property
+    def _has_reducer(self) -> bool:
+        network = getattr(self.reducer.network, "module", self.reducer.network)
+        return not isinstance(network, _NoReducer)
 
     def run(self) -> None:
-        for name, trainer in (("proposals", self.proposals), ("reducer", self.reducer)):
-            if self.stages in ("both", name):
-                logger.info("Stage: %s", name)
-                trainer.run()
+        if self.stages != "reducer":
+            logger.info("Stage: proposals")
+            self.proposals.run()
+        if self.stages != "proposals" and self._has_reducer:
+            logger.info("Stage: reducer")
+            self.reducer.run()
 
 
 @dataclass(frozen=True)
 class StartReducer:
-    """Before reducer ``number`` trains: takes up the run's best weights so far, and mines their proposals.
+    """Before reducer ``reducer_number`` trains: takes up the run's best weights so far, and mines their proposals.
 
     With ``warm_start`` an untrained reducer's pyramid starts from the proposal network's, where their
     layers match. Mining repeats exactly, so a resumed run gets the same proposals.
@@ -58,27 +89,26 @@ class StartReducer:
     network: TwoStageNetwork
     miner: TwoStageDetector
     dataset: PatchDataset
-    number: int = 0
+    reducer_number: int = 0
     warm_start: bool = True
 
     def attach(self, engine: Engine) -> None:
         engine.add_event_handler(Events.STARTED, self._start)
 
     def _start(self, engine: Engine) -> None:
-        if (best := self.run.folder / "model.pt").exists():
+        best = self.run.folder / "model.pt"
+        if best.exists():
             load_weights(self.network, best, engine.state.device)
-        reducer = self.network.get_submodule(f"reducers.{self.number}")
+        reducer = self.network.get_submodule(f"reducers.{self.reducer_number}")
         if self.warm_start and not reducer.trained:
-            own, lent = (
-                reducer.get_submodule("pyramid").state_dict(),
-                self.network.proposer.pyramid.state_dict(),
-            )
+            own = reducer.get_submodule("pyramid").state_dict()
+            lent = self.network.proposer.pyramid.state_dict()
             for name in own.keys() & lent.keys():
                 if own[name].shape == lent[name].shape:
                     own[name].copy_(lent[name])
 
         def propose(scan: Scan, lungs: Lungs) -> Nodules:
-            return self.miner.reduce(scan, self.miner.propose(scan, lungs), stop=self.number).nodules
+            return self.miner.reduce(scan, self.miner.propose(scan, lungs), stop=self.reducer_number).nodules
 
         self.dataset.mine(propose)
         reducer.get_buffer("trained").fill_(True)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from custom_components.anatomy import LOBES, LobeModel, Locations
-from custom_components.engines import lobe_model_beside
+from custom_components.inference import lobe_model_beside
 from helpers import ROOT, WEAK_EM
 
 

@@ -10,7 +10,7 @@ from custom_components.anatomy import FindLungs
 from custom_components.geometry import Nodules, grid_affine, lps_from_indices, spacing_mm
 from custom_components.io import Scan, find_scans, read_scan
 from custom_components.tables.annotations import read_annotations, read_excluded
-from custom_components.transforms.cache import CachedScan
+from custom_components.training.cache import CachedScan
 from helpers import crop, points_of
 
 

@@ -11,9 +11,8 @@ import torch
 
 from custom_components.phantoms import write_nifti
 from custom_components.tables.datalists import DataList, read_datalist, write_datalist
-from helpers import FPN, WEAK_EM, ball_datalist, ball_item, config_files, read_rows, weak_list, workflow
+from helpers import FPN, TORCH, WEAK_EM, ball_datalist, ball_item, config_files, read_rows, weak_list, workflow
 
-TORCH = {"detector#runtime#_target_": "custom_components.detection.TorchRuntime"}
 SMALL = {"epochs": 2, "patches_per_epoch": 4, "patch_size": 32, "val_interval": 2, "num_workers": 0, **TORCH}
 # Each rank leaves what it knows at the end, for the test to compare.
 RANK = "str(torch.distributed.get_rank() if torch.distributed.is_initialized() else '')"
@@ -58,10 +57,15 @@ def test_the_curriculum_mining_and_validation_span_the_ranks():
     assert two["sampler"]["visits"].tolist() == one["sampler"]["visits"].tolist()
     assert two["sampler"]["visits"].sum() == 4
     assert (two["cpm"], len(two["mined"])) == (one["cpm"], 2)
-    assert said.count("Validation on 2 scans") == 2
+    assert said.count("Validation on 2 scans") == 3
     start = torch.load(Path(config_files(FPN, "train")[0]).parents[1] / "models/model.pt")
-    for name in ("proposer.heads.0.classification.weight", "reducers.0.linear.weight"):
-        assert not torch.equal(two["network"][name], start[name])
+    (run,) = Path("two").glob("run-*")
+    first_stage = torch.load(run / "checkpoint.pt")["network"]
+    for trained, name in (
+        (first_stage, "proposer.heads.0.classification.weight"),
+        (two["network"], "reducers.0.linear.weight"),
+    ):
+        assert not torch.equal(trained[name], start[name])
 
 
 def test_the_e_step_and_the_lobe_model_span_the_ranks(phantom):

@@ -1,39 +1,65 @@
-"""Files that users stored with release 0.1.0 still open. They were made by it, with `TINY` networks."""
+"""Files that users stored with earlier releases still open. They were made by those, with `TINY` networks."""
 
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from ignite.engine import Events
 
+from custom_components.bundle.models import bundle_of
 from custom_components.errors import InputError, first_cause
 from custom_components.tables.datalists import item_nodules, read_datalist
-from helpers import BALL, BUNDLES, FPN, WEAK_EM, ball_datalist, parsed, quick_training
+from helpers import (
+    BALL,
+    BUNDLES,
+    FPN,
+    TINY,
+    TORCH,
+    WEAK_EM,
+    ball_datalist,
+    ball_scan,
+    parsed,
+    quick_training,
+    read_json,
+)
 
-STORED = Path(__file__).with_name("release_0.1.0")
-PYRAMIDS = [f"network_def#{stage}#pyramid" for stage in ("proposer", "reducer")]
-TINY = {
-    WEAK_EM: {
-        "network_def#widths": [2] * 4,
-        "network_def#blocks": [1, 0, 0, 0],
-        "network_def#stem_width": 2,
-        "network_def#decoder_widths": [2, 2],
-        "network_def#head_width": 2,
-    },
-    FPN: {f"{name}#{key}": [value] * 4 for name in PYRAMIDS for key, value in (("widths", 2), ("blocks", 0))},
-}
+STORED = Path(__file__).with_name("release_0.2.0")
+# The settings that each release's runs were given.
+RELEASES = {"release_0.1.0": {}, "release_0.2.0": {"spacing_mm": 1.25, "window#upper_hu": 400}}
 
 
 @pytest.mark.parametrize("bundle", BUNDLES)
-def test_its_weights_load_and_its_unfinished_run_resumes(bundle):
-    shutil.copytree(STORED / bundle, "old")
+def test_weights_give_their_results_with_their_runs_own_spacing_and_window(bundle):
+    """`found.json` is release 0.2.0's, without its weight on size."""
+    detector = parsed(bundle, "detector", weights=str(STORED / bundle / "model.pt"), **TINY[bundle], **TORCH)
+    scan = ball_scan(BALL)
+    found = detector.detect(scan, detector.find_lungs(scan))[:1]
+    expected = read_json(STORED / bundle / "found.json")
+    np.testing.assert_allclose(found.boxes(), expected["box"], atol=0.002)
+    np.testing.assert_allclose(found.score, expected["score"], atol=1e-4)
+
+
+def test_their_reducer_keeps_its_cubes_and_their_threshold_stays():
+    shutil.copy(STORED / FPN / "model.pt", "moved.pt")
+    assert bundle_of("moved.pt") == FPN
+    assert bundle_of(STORED / WEAK_EM / "model.pt") == WEAK_EM
+    assert parsed(FPN, "image_pyramid", weights="moved.pt").size == 48
+    assert parsed(FPN, "display_threshold", weights="moved.pt") == 0.8
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_its_weights_load_and_its_unfinished_run_resumes(bundle, release):
+    shutil.copytree(STORED.with_name(release) / bundle, "old")
     parsed(bundle, "network", weights="old/model.pt", **TINY[bundle])
-    training, steps = quick_training(bundle, ball_datalist("."), resume="old", **TINY[bundle]), []
+    training, steps = quick_training(bundle, ball_datalist("."), resume="old", **TINY[bundle], **RELEASES[release]), []
     training.trainer.add_event_handler(Events.ITERATION_COMPLETED, lambda engine: steps.append(engine.state.iteration))
     training.run()
     assert steps == [3, 4]
     assert torch.load("old/checkpoint.pt")["optimizer"]["state"][0]["step"] == 4
+    assert torch.load("old/checkpoint.pt")["lr_scheduler"]["last_epoch"] == 4
     assert Path("old/model_final.pt").exists()
 
 
@@ -48,8 +74,9 @@ def test_a_run_that_cannot_be_resumed_says_why_and_is_left_as_it_was(folder, epo
     assert Path("old/model.pt").read_bytes() == (STORED / FPN / "model.pt").read_bytes()
 
 
-def test_its_data_list_opens():
+@pytest.mark.parametrize("release", RELEASES)
+def test_its_data_list_opens(release):
     ball_datalist(".")
-    data = read_datalist(STORED / "datalist.json", ".")
+    data = read_datalist(STORED.with_name(release) / "datalist.json", ".")
     assert [item["seriesuid"] for item in data.training + data.validation] == ["t0", "t1", "v0", "v1"]
     assert item_nodules(data.training[0], "box").boxes().tolist() == BALL.boxes().tolist()

@@ -1,24 +1,34 @@
 import gc
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from ignite.engine import Events
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from custom_components.bundle_files import bundle_folder
+from custom_components.detection import Calibration
 from custom_components.errors import InputError, first_cause
+from custom_components.geometry import Nodules
+from custom_components.tables.datalists import DataList, write_datalist
 from helpers import (
+    BALL,
     BUNDLES,
     FPN,
     ROOT,
     WEAK_EM,
     ball_datalist,
+    ball_item,
     config_files,
+    nodules_command,
+    parsed,
     quick_training,
+    read_json,
     read_rows,
     weak_list,
     workflow,
@@ -94,7 +104,7 @@ def test_a_killed_run_resumes_and_ends_as_an_uninterrupted_one(bundle, trainer, 
     resumed.run()
     assert steps == [3, 4]
     for name in ("model.pt", "model_final.pt"):
-        torch.testing.assert_close(weights(f"out/run-001/{name}"), weights(f"whole/run-001/{name}"), rtol=0, atol=0)
+        assert Path("out/run-001", name).read_bytes() == Path("whole/run-001", name).read_bytes()
 
 
 def test_the_curriculum_is_the_same_with_workers_and_is_logged_and_saved():
@@ -127,7 +137,7 @@ def test_either_stage_trains_alone_and_the_reducer_mines_training_scans_only():
     quick_training(FPN, data, stages="proposals").run()
     second = quick_training(FPN, data, stages="reducer", initial_weights="out/run-001/model.pt")
     second.run()
-    before, after = weights("out/run-001/model.pt"), weights("out/run-002/model.pt")
+    before, after = weights("out/run-001/model.pt"), weights("out/run-002/model_final.pt")
     changed = {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
     assert changed == {"reducers"}
     assert (before["reducers.0.trained"], after["reducers.0.trained"]) == (False, True)
@@ -162,7 +172,7 @@ def test_the_paper_overlay_takes_a_step_at_the_papers_size_and_infers(bundle, si
     training.run()
     assert training.trainer.state.batch.hu.shape == (1, 1, size, size, size)
     assert not torch.equal(before[0], next(training.network_def.parameters()))
-    workflow(bundle, "inference", "paper", dataset_dir="v0.nii", weights="out/run-001/model.pt").run()
+    workflow(bundle, "inference", dataset_dir="v0.nii", weights="out/run-001/model.pt").run()
     assert read_rows("results/scans.csv")[0]["status"] == "ok"
 
 
@@ -188,11 +198,14 @@ def test_a_fault_stops_the_training_and_phantoms_never_stand_in(overrides, cause
 
 
 @pytest.mark.parametrize("bundle", BUNDLES)
-def test_training_and_inference_declare_the_same_model(bundle):
-    train, inference = (json.loads(Path(path).read_text()) for path in config_files(bundle, "train", "inference"))
-    for name in ("spacing_mm", "window", "find_lungs", "anchors", "network_def", "tiling", "masses", "detector"):
-        assert train[name] == inference[name]
-    assert train.get("image_pyramid") == inference.get("image_pyramid")
+def test_the_config_opens_with_plain_values_and_declares_the_model_that_ships(bundle):
+    train, inference = (Path(path).read_text() for path in config_files(bundle, "train", "inference"))
+    assert len(train.splitlines()) <= 250
+    assert not re.search("[$@]", train.partition("\n\n")[0])
+    assert "widths" not in inference
+    declared = parsed(bundle, "model", "train")
+    shipped = parsed(bundle, "model")
+    assert shipped.calibrated(Calibration(), 0.5).entries == declared.entries
     assert (bundle_folder(bundle) / "models/model.pt").stat().st_size < 10_000_000
 
 
@@ -219,3 +232,66 @@ def test_fine_tuning_is_one_flag(bundle, flag):
     start = quick_training(bundle, ball_datalist("."), finetune=flag).parser.get_parsed_content("network").state_dict()
     shipped = weights(bundle_folder(bundle) / "models/model.pt")
     assert all(torch.equal(start[name], shipped[name]) for name in shipped) == (flag is True)
+
+
+def test_the_users_own_settings_stand_over_fine_tunings_even_where_they_repeat_the_defaults():
+    config = workflow(WEAK_EM, "train", data_list_file_path=ball_datalist("."), finetune=True, epochs=100).parser
+    assert (config["epochs"], config["learning_rate"]) == (100, 0.0002)
+    listed = workflow(WEAK_EM, "train", "finetune", data_list_file_path="datalist.json").parser
+    assert listed["train#handlers"] == config["train#handlers"]
+
+
+def test_data_that_is_set_after_initialising_replaces_the_phantoms():
+    training = workflow(WEAK_EM, "train")
+    assert training.parser["epochs"] == 3
+    training.dataset_dir = str(Path(ball_datalist(".")).parent)
+    training.initialize()
+    assert training.parser["epochs"] == 100
+    assert [item["seriesuid"] for item in training.train_dataset.data] == ["t0", "t1"]
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_training_from_random_weights_learns(bundle):
+    """The nodule lies elsewhere in each scan, so its place cannot be learnt."""
+    rng = np.random.default_rng(0)
+    balls = [Nodules.of(BALL.center_lps_mm + rng.uniform(-10, 10, 3), rng.uniform(7, 12)) for _ in range(7)]
+    items = [ball_item(".", f"s{number}", ball, seed=number) for number, ball in enumerate(balls)]
+    write_datalist(Path("list.json"), DataList(items[:4], items[4:]))
+    plain = {"train#preprocessing#transforms": ["@patch", "@mirror"], "detector#second_look": None}
+    stages = {"stages": "proposals"} if bundle == FPN else {}
+    schedule = {"epochs": 1, "patches_per_epoch": 120, "batch_size": 4}
+    untrained = quick_training(bundle, "list.json", **schedule, **plain, **stages)
+    untrained.evaluator.run()
+    assert untrained.evaluator.state.metrics["cpm"] < 0.5
+    training = quick_training(bundle, "list.json", **schedule, **plain, **stages)
+    training.run()
+    assert training.evaluator.state.metrics["cpm"] > 0.9
+
+
+OWN_NETWORK = """
+from torch import nn
+
+class Plain(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Conv3d(1, width, 4, 4), nn.ReLU(), nn.Conv3d(width, 5, 1))
+
+    def forward(self, image):
+        return self.layers(image).flatten(2)
+"""
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_any_module_with_the_documented_output_can_be_the_network(bundle, monkeypatch, capsys):
+    Path("own_network.py").write_text(OWN_NETWORK)
+    monkeypatch.syspath_prepend(Path.cwd())
+    own = {"network_def": {"_target_": "own_network.Plain", "width": 3}, "anchors#strides": [4], "anchors#sizes": [[8]]}
+    if bundle == FPN:
+        own["image_pyramid#spacings_mm"] = [1.0]
+    Path("own.json").write_text(json.dumps(own))
+    quick_training(bundle, ball_datalist("."), **own).run()
+    detect = "detect", "v0.nii", "--weights", "out/run-001/model.pt", "--out", "found"
+    assert nodules_command(*detect) == 1
+    assert "also give the overlay" in capsys.readouterr().err
+    assert nodules_command(*detect, "--overlay", "own.json") == 0
+    assert read_json("found/run.json")["settings"]["network"]["class"] == "Plain"

@@ -14,9 +14,9 @@ from custom_components.geometry import Nodules, lps_from_indices
 from custom_components.io import ScanSource
 from custom_components.phantoms import write_nifti
 from custom_components.tables.datalists import labelled_item
-from custom_components.transforms import FindLungs, PatchMix, RandomView, RandPatchd, ScanCache
+from custom_components.training import Draw, PatchMix, ScanCache
+from custom_components.transforms import FindLungs, RandomView, RandPatchd
 from custom_components.transforms.images import affine_of
-from custom_components.transforms.patches import Draw
 from helpers import ball_item
 
 

@@ -11,14 +11,13 @@ from ignite.engine import Events
 from custom_components.anatomy import LobeModel
 from custom_components.deepem.e_step import inferred_nodules
 from custom_components.deepem.em import WEAK
-from custom_components.engines import collate_patches
 from custom_components.geometry import Nodules, grid_affine, lps_from_indices
 from custom_components.geometry.frames import values_at
 from custom_components.io import Scan, find_scans
 from custom_components.phantoms import write_nifti
 from custom_components.tables.annotations import read_annotations
 from custom_components.tables.datalists import DataList, read_datalist, write_datalist
-from custom_components.transforms.patches import Draw
+from custom_components.training import Draw, collate_patches
 from custom_components.weak_labels import WeakLabel, WeakScan
 from helpers import WEAK_EM, ball_datalist, nodules_command, parsed, quick_training, read_rows, weak_list
 
@@ -48,7 +47,7 @@ def test_a_label_that_fits_no_proposal_well_counts_for_little(e_step, phantom, l
         Nodules.of([(-70, 0, 60), (-70, 0, 0)], 6.0, [0.99, 0.05]),
         [WeakLabel((), 60), WeakLabel((), 0)],
     )
-    wary = replace(e_step, wrong_odds=1.0)
+    wary = replace(e_step, wrong_label_odds=1.0)
     weights = wary.weights(wary.explain(proposals, phantom.scan, lungs, labels), np.random.default_rng(0))
     np.testing.assert_allclose(weights, [[0.99, 0], [0, 0.05]])
 
@@ -199,8 +198,8 @@ def test_mixed_passes_hold_the_same_draws():
     config = em_training(ball_datalist("."), patches_per_epoch=16, weak_patches_per_epoch=16).parser
     config.get_parsed_content("em#loop").expect(1)
     sampler = config.get_parsed_content("em#sampler")
-    sampler.mixed = False
+    sampler.mix_weak_patches = False
     apart = list(sampler)
-    sampler.mixed = True
+    sampler.mix_weak_patches = True
     assert sorted(sampler) == sorted(apart)
     assert {draw.source for draw in list(sampler)[:16]} == {0, WEAK}

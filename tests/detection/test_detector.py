@@ -199,7 +199,9 @@ def test_wrong_weights_are_an_error(spoil, cause):
 
 
 def test_weights_come_back_whole_and_a_cut_or_missing_file_is_an_error():
-    save_weights(saved := tiny_res18(), path := Path("model.pt"))
+    saved = tiny_res18()
+    path = Path("model.pt")
+    save_weights(saved.state_dict(), path, {})
     torch.testing.assert_close(load_weights(tiny_res18(), path).state_dict(), saved.state_dict())
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(InputError, match="damaged"):

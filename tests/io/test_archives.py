@@ -11,7 +11,7 @@ from custom_components.anatomy.finder import FindLungs
 from custom_components.io import ScanError, find_scans, read_scan
 from custom_components.phantoms import write_dicom_series, write_nifti
 from custom_components.tables.datalists import item_nodules, read_datalist
-from custom_components.transforms import ScanCache
+from custom_components.training import ScanCache
 from helpers import BALL, HEADER, assert_same_anatomy, ball_scan, nodules_command, written_series
 
 

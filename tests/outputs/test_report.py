@@ -55,7 +55,7 @@ def test_a_thousand_scans_sort_filter_and_page_and_text_stays_text(open_report):
         for n in range(999)
     ]
     markup = "</script><img src=x onerror=alert(1)><!--"
-    write_report(Path(), [*results, ScanResult(markup, "failed", f"<b>{markup}")], 0.5, None)
+    write_report(Path(), [*results, ScanResult(markup, "failed", f"<b>{markup}")], 0.5, markup, None)
     page = open_report(".")
     assert "2495 findings in 999 searched scans (0 with a note); 1 failed" in page.inner_text("#summary")
     assert column(page, 1)[:2] == ["s998", "s997"]

@@ -6,16 +6,18 @@ import pytest
 import torch
 from monai.bundle import ckpt_export
 from monai.transforms import Compose, LoadImage
+from scipy.special import expit, logit
 
 from custom_components.bundle_files import bundle_folder
 from custom_components.detection.detector import Proposals
 from custom_components.geometry import Nodules, indices_from_lps, lps_from_indices, spacing_mm
 from custom_components.phantoms import write_nifti
 from custom_components.pyramid import RandCubed
-from custom_components.transforms import FindLungs, LoadScand, PatchDataset, PatchMix, RandGraftd, RandomView, ScanCache
+from custom_components.training import Draw, PatchDataset, PatchMix, ScanCache
+from custom_components.transforms import FindLungs, LoadScand, RandGraftd, RandomView
 from custom_components.transforms.donors import lift_nodule
 from custom_components.transforms.images import affine_of
-from custom_components.transforms.patches import Draw
+from custom_components.transforms.resampling import cut_grid
 from helpers import BALL, BUNDLES, FPN, ball_item, ball_scan, config_files, parsed
 
 TORCH = {"detector#runtime": {"_target_": "custom_components.detection.TorchRuntime"}}
@@ -31,7 +33,7 @@ def test_the_papers_levels_and_their_spacings():
         cube, affine = pyramid.cut(ball_scan(BALL), BALL.center_lps_mm[0], level)
         assert cube.shape == (48, 48, 48)
         np.testing.assert_allclose(spacing_mm(affine), spacing)
-        np.testing.assert_allclose(np.argwhere(cube.numpy() > -400).mean(axis=0), 23.5, atol=0.3)
+        np.testing.assert_allclose(np.argwhere(cube.numpy() > -400).mean(axis=0), 15.5, atol=0.3)
     assert [pyramid.level_for(diameter) for diameter in (3, 6, 13, 30)] == [0, 1, 2, 3]
 
 
@@ -50,22 +52,22 @@ def test_cubes_are_labelled_by_the_hit_rule_and_skip_ignored_findings(grafts):
     labels = []
     for seed in range(24):
         cube = cubes[Draw(0, seed)]
-        middle = lps_from_indices(affine_of(cube["image"]), [(23.5,) * 3])
-        assert cube["label"] == (cube["image"][0, 23, 23, 23] > -400)
+        middle = lps_from_indices(affine_of(cube["image"]), [(15.5,) * 3])
+        assert cube["label"] == (cube["image"][0, 15, 15, 15] > -400)
         assert not ignore.contain(middle).any()
         labels.append(cube["label"])
     assert 6 < sum(labels) < 18
 
 
-def constant(reducer, logit, trained=True):
+def constant(reducer, value, trained=True):
     reducer.linear.weight.data.zero_()
-    reducer.linear.bias.data.fill_(logit)
+    reducer.linear.bias.data.fill_(value)
     reducer.trained.fill_(trained)
 
 
 def test_reducers_cascade_and_an_untrained_one_is_passed_over():
     settings = {"network": "@network_def", "network_def#cascade": 2, "detector#candidates": [3, 2], **TORCH}
-    detector, scan = parsed(FPN, "detector", **settings, **{"detector#carry_over": 0.5}), ball_scan(BALL)
+    detector, scan = parsed(FPN, "detector", **settings), ball_scan(BALL)
     marks = Nodules.of([BALL.center_lps_mm[0]] * 4, [4, 5, 6, 7], torch.tensor([8.0, 4, 0, -4]).double().sigmoid())
 
     def logits():
@@ -75,7 +77,9 @@ def test_reducers_cascade_and_an_untrained_one_is_passed_over():
     constant(detector.reducers[0], 2.0)
     assert logits() == pytest.approx([5, 3, 1])
     constant(detector.reducers[1], -1.0)
-    assert logits() == pytest.approx([2, 1])
+    assert logits() == pytest.approx([(8 + 2 - 1) / 3, (4 + 2 - 1) / 3])
+    detector.average_stages = False
+    assert logits() == pytest.approx([-1, -1])
 
 
 @pytest.mark.parametrize("runtime", [{}, TORCH])
@@ -110,18 +114,20 @@ def test_the_call_that_monai_label_makes(bundle, load):
     assert found["label_scores"][0] > 0.5 > before.max()
 
 
-def test_every_spacing_is_the_mean_of_the_pyramids_distinct_ones():
-    detector, scan = parsed(FPN, "detector", **TORCH), ball_scan(BALL)
-    detector.carry_over, marks, logits = 0, Nodules.of([(-8, 134, -286)], 6.0, 0.5), []
-    for detector.every_spacing, level in ((False, 0), (False, 1), (True, 2)):
-        logits.append(torch.tensor(detector.reduce(scan, Proposals(marks, np.array([level]))).nodules.score).logit())
-    assert abs(logits[0] - logits[1]) > 0.01
-    assert logits[2] == pytest.approx((logits[0] + logits[1]) / 2)
+def test_the_second_view_has_the_next_coarser_spacing(monkeypatch):
+    detector, spacings = parsed(FPN, "detector", **TORCH), []
+
+    def cut(*arguments):
+        spacings.append(arguments[4])
+        return cut_grid(*arguments)
+
+    monkeypatch.setattr("custom_components.pyramid.cubes.cut_grid", cut)
+    detector.reduce(ball_scan(BALL), Proposals(Nodules.of([BALL.center_lps_mm[0]] * 2, 6.0, 0.5), np.array([0, 2])))
+    assert spacings == [0.5, 1.0, 1.0, 1.0]
 
 
-@pytest.mark.parametrize(("scores", "logits"), [([0.5, 0.1], [2, -10]), ([0.1], [-10])])
-def test_a_hopeless_proposal_is_rejected_unseen(scores, logits):
-    detector = parsed(FPN, "detector", **TORCH, **{"detector#carry_over": 0, "detector#reduce_from": 0.15})
-    constant(detector.reducers[0], 2.0)
-    marks = Proposals(Nodules.of([BALL.center_lps_mm[0]] * len(scores), 6.0, scores), np.zeros(len(scores), dtype=int))
-    assert torch.tensor(detector.reduce(ball_scan(BALL), marks).nodules.score).logit() == pytest.approx(logits)
+def test_the_final_score_has_no_step_in_the_proposals():
+    detector, logits = parsed(FPN, "detector", **TORCH), np.linspace(-7, 7, 57)
+    marks = Nodules.of([BALL.center_lps_mm[0]] * len(logits), 9.0, expit(logits))
+    final = detector.reduce(ball_scan(BALL), Proposals(marks, np.ones(len(logits), dtype=int))).nodules.score
+    np.testing.assert_allclose(np.diff(logit(final)), -0.125, atol=1e-3)

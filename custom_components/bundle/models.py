@@ -1,0 +1,124 @@
+"""From a config to the settings that its weights will bring, and from weights back to a model."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from monai.bundle import ConfigParser
+
+from ..detection import Detector, TorchRuntime, load_weights
+from ..detection.model_settings import ModelSettings, leaves
+from ..detection.weights import read_weights, settings_text
+from ..errors import InputError
+from ..io.files import as_path
+from .callers import calling_parser
+from .format_1 import format_1_bundle, format_1_changes
+from .layers import Config, layered, read_config
+
+MODEL_ENTRIES = (
+    "spacing_mm",
+    "window",
+    "find_lungs",
+    "anchors",
+    "image_pyramid",
+    "network_def",
+    "tiling",
+    "calibration",
+    "detector",
+    "display_threshold",
+)
+# Arguments that join the entries to one another and to the machine. Each config gives its own.
+WIRING = {
+    "image_pyramid": {"anchors", "anchor_spacing_mm"},
+    "detector": {*MODEL_ENTRIES, "network", "pyramid", "masses", "runtime"},
+}
+UNRECORDED = "Python object"  # stands where a config held something that JSON cannot
+
+
+def bundle_name(root: str | Path) -> str:
+    """A copy's folder may have any name."""
+    return json.loads((Path(root) / "configs/metadata.json").read_text("utf-8"))["bundle_name"]
+
+
+def declared_model(bundle_root: str | Path) -> ModelSettings:
+    """The model of the training config that is being parsed, with all its overlays and overrides."""
+    return model_in(calling_parser(), bundle_name(bundle_root))
+
+
+def model_in(parser: ConfigParser, bundle: str) -> ModelSettings:
+    entries = {}
+    for name in MODEL_ENTRIES:
+        if name in parser:
+            entries[name] = _plain(parser, name, WIRING.get(name, set()))
+    return ModelSettings(bundle, entries, _classes_in(entries))
+
+
+def _plain(parser: ConfigParser, name: str, without: set[str]) -> Any:
+    """An entry with its references followed and its expressions worked out."""
+    value = parser[name]
+    if isinstance(value, dict):
+        keys = [key for key in value if key not in without and key != "_desc_"]
+        return {key: _plain(parser, f"{name}::{key}", set()) for key in keys}
+    if isinstance(value, list):
+        return [_plain(parser, f"{name}::{index}", set()) for index in range(len(value))]
+    if isinstance(value, str) and value.startswith("@"):
+        return _plain(parser, value[1:], without)
+    if isinstance(value, str) and value.startswith("$"):
+        value = parser.get_parsed_content(name)
+    stand_in = UNRECORDED if name.endswith("_target_") else {"_target_": UNRECORDED}
+    return json.loads(json.dumps(value, default=lambda _: stand_in))
+
+
+def _classes_in(config: Config) -> frozenset[str]:
+    model = {key: value for key, value in config.items() if key.lstrip("+").startswith(MODEL_ENTRIES)}
+    names = [value for key, value in leaves(model) if key.endswith("_target_")]
+    return frozenset(name for name in names if isinstance(name, str) and name != UNRECORDED)
+
+
+def bundle_of(weights: str | Path) -> str:
+    tensors = read_weights(weights)
+    text = settings_text(tensors)
+    return format_1_bundle(tensors) if text is None else ModelSettings.from_text(text, weights).bundle
+
+
+def read_model(weights: str | Path, bundle_root: str | Path, overlay: Config | None = None) -> ModelSettings:
+    """The settings that ``weights`` bring. A file that has none is taken for the model in the bundle's train.json.
+
+    Beyond this package's own classes, they may name those that the model in ``train.json`` or the ``overlay`` has.
+    """
+    bundle = bundle_name(bundle_root)
+    declared = read_config(Path(bundle_root) / "configs/train.json")
+    text = settings_text(read_weights(weights))
+    if text is None:
+        return model_in(ConfigParser(layered(declared, format_1_changes(as_path(weights), declared))), bundle)
+    model = ModelSettings.from_text(text, weights)
+    if model.bundle != bundle:
+        raise InputError(f"{weights} does not fit {bundle}: it was trained in {model.bundle}")
+    return replace(model, trusted_classes=_classes_in(declared) | _classes_in(overlay or {}))
+
+
+def adopted_entries(model: ModelSettings, declared: Config) -> Config:
+    """An overlay that turns the model of a training config into ``model``."""
+    entries = {}
+    for name in model.entries.keys() & set(MODEL_ENTRIES):
+        entries[name] = model.entry(name)
+        if name in WIRING:
+            wiring = {key: value for key, value in declared[name].items() if key in WIRING[name]}
+            entries[name] = {**entries[name], **wiring}
+    return entries
+
+
+def load_detector(weights: str | Path, device: str | torch.device = "cpu") -> Detector:
+    """A one-stage detector from its weights file alone, running in torch."""
+    text = settings_text(read_weights(weights))
+    if text is None:
+        raise InputError(f"{weights} holds no settings")
+    model = ModelSettings.from_text(text, weights)
+    with torch.random.fork_rng(devices=[]):  # A training's random start must not depend on when this is built.
+        network = load_weights(model.build("network_def"), weights, device)
+    parts = {name: model.build(name) for name in ("anchors", "window", "find_lungs", "tiling", "calibration")}
+    return model.build(
+        "detector", network=network, spacing_mm=model.entry("spacing_mm"), runtime=TorchRuntime(), **parts
+    )

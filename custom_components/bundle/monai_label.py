@@ -1,0 +1,76 @@
+"""Running inside MONAI Label."""
+
+import logging
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..detection import Detector
+from ..detection.model_settings import ModelSettings
+from ..errors import InputError
+from ..io.files import earlier_name, written_whole
+from ..ranks import leading
+from ..tables.datalists import Item
+
+if TYPE_CHECKING:
+    from ..training import KeepBestWeights
+
+logger = logging.getLogger(__name__)
+
+APP_VARIABLE = "MONAI_LABEL_APP_DIR"  # set by scripts/monai_label.sh, and by `monailabel start_server`
+
+
+def is_served(bundle_root: Path) -> bool:
+    """Whether the server's launcher has named an app that holds this bundle."""
+    app = os.environ.get(APP_VARIABLE)
+    return bool(app) and any(bundle.resolve() == bundle_root for bundle in Path(str(app)).glob("model/*"))
+
+
+def serve_weights(best_weights: "KeepBestWeights", bundle_root: str | Path) -> None:
+    """Make the run's best weights the bundle's, unless they are its start, and keep those that they replace."""
+    if best_weights.kept_the_start:
+        logger.warning("The served weights stay as they were.")
+    elif leading():
+        served = Path(bundle_root) / "models/model.pt"
+        kept = shutil.copy2(served, earlier_name(served))
+        with written_whole(served) as draft:
+            shutil.copyfile(best_weights.run.folder / "model.pt", draft)
+        logger.info("%s now holds the new weights; the earlier ones are %s.", served, kept)
+
+
+def follow_loaded_weights(detector: Detector, model: ModelSettings) -> None:
+    """MONAI Label gives the detector a network with whichever file the user picked, which need not be ``model.pt``."""
+
+    def follow(detector: Any, _: Any) -> None:
+        text = getattr(detector.network, "loaded_settings", "")
+        if not text:
+            return
+        picked = ModelSettings.from_text(text, "the chosen weights")
+        if picked.entries == model.entries:
+            return
+        calibration = picked.build("calibration")
+        if picked.calibrated(calibration, 0).entries != model.calibrated(calibration, 0).entries:
+            raise InputError("These weights have settings of their own: copy them to model.pt, and restart the server")
+        detector.calibration = calibration
+
+    detector.register_forward_pre_hook(follow)
+
+
+@dataclass(frozen=True)
+class KeepFindingsd:
+    """Keeps the ``box``, ``label`` and ``label_scores`` that reach ``threshold``, since Slicer is sent no scores."""
+
+    threshold: float | str  # Slicer's panel sends text
+
+    def __call__(self, item: Mapping[str, Any]) -> Item:
+        try:
+            threshold = float(self.threshold)
+        except (TypeError, ValueError):
+            threshold = -1.0
+        if not 0 <= threshold <= 1:
+            raise InputError(f"threshold must be a number from 0 to 1, not {self.threshold!r}")
+        kept = item["label_scores"] >= threshold
+        return {**item, **{key: item[key][kept] for key in ("box", "label", "label_scores")}}

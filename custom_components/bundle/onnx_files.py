@@ -1,0 +1,50 @@
+"""A detector's networks as ONNX files."""
+
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..detection.network_inputs import takes_placement
+from ..detection.tiling import BLOCK
+from ..errors import InputError
+
+OPSET = 18
+
+
+def write_onnx(detector: Any, folder: Path) -> None:
+    """``model.onnx`` and ``masses.onnx`` take any batch of any sides that are multiples of 16.
+
+    Each reducer is ``reducer_N.onnx``.
+    """
+    if not find_spec("onnx"):
+        raise InputError("ONNX export needs the onnx package: pip install onnx")
+    inputs = {"image": torch.zeros(1, 1, *[2 * BLOCK] * 3)}
+    free = {"image": {0: "batch", 2: "x", 3: "y", 4: "z"}, "pred": {0: "batch", 2: "anchors"}}
+    if detector.masses is not None:
+        _write(detector.masses.network, inputs, free, folder / "masses.onnx")
+    if takes_placement(detector.network):
+        inputs["placement"] = torch.zeros(1, 3, 4)
+        free["placement"] = {0: "batch"}
+    _write(detector.network, inputs, free, folder / "model.onnx")
+    for number, reducer in enumerate(getattr(detector, "reducers", [])):
+        if reducer.trained:
+            cubes = {"cubes": torch.zeros(1, 1, *[detector.pyramid.size] * 3)}
+            _write(reducer, cubes, {"cubes": {0: "batch"}, "pred": {0: "batch"}}, folder / f"reducer_{number}.onnx")
+
+
+def _write(network: nn.Module, inputs: dict[str, Tensor], free: dict[str, dict[int, str]], path: Path) -> None:
+    with warnings.catch_warnings(action="ignore"):  # Tracing warns that it is deprecated.
+        torch.onnx.export(
+            network.cpu().eval(),
+            tuple(inputs.values()),
+            path,
+            input_names=list(inputs),
+            output_names=["pred"],
+            dynamic_axes=free,
+            opset_version=OPSET,
+            dynamo=False,
+        )

@@ -1,0 +1,34 @@
+"""Score weights on a data list's validation scans, and write the FROC with all that `detect` writes."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from .arguments import add_bundle, add_device, add_settings, add_threshold, add_weights
+
+EXAMPLE = "nodules evaluate datalist.json --weights runs/run-001/model.pt --out scored"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data_list", type=Path, metavar="LIST.json", help="a list from `nodules prepare`")
+    add("--out", required=True, type=Path, metavar="DIR", help="where to write; earlier results are set aside")
+    add_weights(parser)
+    add_threshold(parser)
+    add_bundle(parser)
+    add_device(parser)
+    add_settings(parser)
+
+
+def run(options: Namespace) -> None:
+    from ..bundle.launching import find_bundle, run_config
+    from ..bundle.typed_text import typed_settings
+
+    settings = {
+        "data_list_file_path": options.data_list,
+        "output_dir": options.out,
+        "weights": options.weights,
+        "display_threshold": options.threshold,
+        "device": options.device,
+    }
+    root = find_bundle(options.bundle, options.weights)
+    run_config(root, ["train.json", "evaluate.json"], options.overlays, settings | typed_settings(options.settings))

@@ -1,0 +1,45 @@
+"""Train a detector on a data list, from random weights or by fine-tuning."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..bundle_files import WEAK_EM_BUNDLE
+from .arguments import add_bundle, add_device, add_settings
+
+EXAMPLE = "nodules train datalist.json --finetune --out runs"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data_list", type=Path, metavar="LIST.json", help="a list from `nodules prepare` or `nodules weak-labels`")
+    add("--out", required=True, type=Path, metavar="DIR", help="where each run gets a folder of its own")
+    add("--finetune", action="store_true", default=None, help="start from trained weights, and change them gently")
+    add("--weights", type=Path, metavar="FILE", help="the weights to start from; --finetune has the shipped ones")
+    add("--weak", type=Path, metavar="LIST.json", help=f"a second list, of weak labels, for {WEAK_EM_BUNDLE}")
+    add("--epochs", type=int, metavar="N", help="100, or 10 when fine-tuning")
+    add("--resume", type=Path, metavar="RUN", help="an unfinished run to go on with, although its settings differ")
+    add_bundle(parser)
+    add_device(parser)
+    add_settings(parser)
+
+
+def run(options: Namespace) -> None:
+    from ..bundle.launching import find_bundle, run_config
+    from ..bundle.typed_text import typed_settings
+
+    bundle = options.bundle or (WEAK_EM_BUNDLE if options.weak else None)
+    configs = ["train.json", "multi_gpu_train.json"] if "WORLD_SIZE" in os.environ else ["train.json"]
+    settings = {
+        "data_list_file_path": options.data_list,
+        "weak_list_file_path": options.weak,
+        "output_dir": options.out,
+        "finetune": options.finetune,
+        "initial_weights": options.weights,
+        "epochs": options.epochs,
+        "resume": options.resume,
+        "device": options.device,
+    }
+    run_config(
+        find_bundle(bundle, options.weights), configs, options.overlays, settings | typed_settings(options.settings)
+    )

@@ -1,0 +1,22 @@
+"""Searching whole scans: the loader, the evaluator and its metric, the findings, and the writer."""
+
+from .evaluator import ScanEvaluator, ScanInferer
+from .findings import Describe, lobe_model_beside
+from .inputs import evaluation_items, inference_items
+from .loader import ScanLoader
+from .metric import CPM
+from .run_record import RunRecord
+from .writer import WriteResults
+
+__all__ = [
+    "CPM",
+    "Describe",
+    "RunRecord",
+    "ScanEvaluator",
+    "ScanInferer",
+    "ScanLoader",
+    "WriteResults",
+    "evaluation_items",
+    "inference_items",
+    "lobe_model_beside",
+]

@@ -1,0 +1,87 @@
+"""Detection on whole scans as an Ignite engine."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from ignite.engine import Engine
+from ignite.metrics import Metric
+from monai.engines import Evaluator
+
+from ..detection import Detector
+from ..errors import InputError, ScanError
+from ..geometry import Nodules
+from ..metrics import match_marks
+from ..tables.datalists import Item, item_is_complete, item_nodules
+from ..transforms.images import as_scan
+from .findings import Searched
+from .loader import ScanLoader
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ScanInferer:
+    """Runs the detector on one loaded item. Whatever goes wrong with that scan alone is its result."""
+
+    detector: Detector
+
+    def __call__(self, item: Item) -> Searched:
+        source = item["source"]
+        if "recalled" in item or "error" in item:
+            return Searched(source, item.get("recalled", Nodules.of()), message=item.get("error", ""))
+        try:
+            scan = replace(as_scan(item["image"]), notes=item.get("notes", ()))
+            lungs = item.get("lungs") or self.detector.find_lungs(scan)
+            return Searched(source, self.detector.detect(scan, lungs), scan, lungs)
+        except InputError:
+            raise  # A wrong setting would fail every scan.
+        except Exception as error:
+            logger.debug("Detection failed", exc_info=True)
+            return Searched(source, Nodules.of(), message=f"detection failed: {type(error).__name__}: {error}")
+
+
+class ScanEvaluator(Evaluator):
+    """Each iteration's output is one scan's ``searched``, with the ``truth`` of its labels and its ``hits``.
+
+    With ``stop_on_failure`` a failed scan is an error, as it must be where a score picks weights. With ``optional``
+    it does nothing if there are no scans.
+    """
+
+    def __init__(
+        self,
+        device: torch.device | str,
+        val_data_loader: ScanLoader,
+        inferer: ScanInferer,
+        key_val_metric: Mapping[str, Metric] | None = None,
+        val_handlers: Sequence[Any] | None = None,
+        stop_on_failure: bool = False,
+        optional: bool = False,
+    ) -> None:
+        super().__init__(
+            device, val_data_loader, key_val_metric=key_val_metric, val_handlers=val_handlers, decollate=False
+        )
+        self.inferer = inferer
+        self.stop_on_failure = stop_on_failure
+        self.optional = optional
+
+    @property
+    def has_scans(self) -> bool:
+        return bool(self.state.epoch_length)
+
+    def run(self, global_epoch: int = 1) -> None:
+        if self.has_scans:
+            super().run(max(global_epoch, 1))
+        elif not self.optional:
+            raise InputError("Say what to search with --dataset_dir: a volume file, a DICOM folder or a tree of them")
+
+    def _iteration(self, engine: Engine, item: Item | None) -> dict[str, Any]:
+        if item is None:
+            return {}
+        searched = self.inferer(item)
+        if self.stop_on_failure and searched.message:
+            raise ScanError(searched.message, searched.source.path)
+        truth = item_nodules(item, "box"), item_nodules(item, "ignore"), item_is_complete(item)
+        return {"searched": searched, "truth": truth, "hits": match_marks(searched.found, *truth)}

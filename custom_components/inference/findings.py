@@ -1,0 +1,130 @@
+"""From a scan's detections to what a reader needs: lobe, image number, pictures, and verdicts against truth."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..anatomy import LobeModel, Lungs
+from ..errors import InputError, without_names
+from ..geometry import Nodules, indices_from_lps, spacing_mm
+from ..geometry.frames import inside_volume
+from ..io import Scan, ScanSource
+from ..io.dicom import Frame, nearest_frame
+from ..io.files import as_path
+from ..metrics.hits import Verdicts, judge_marks, match_marks
+from ..outputs.planes import as_base64_webp, three_planes
+from ..outputs.report import LOWEST_SHOWN
+from ..outputs.results import Finding, ScanResult, as_nodules
+from ..tables import read_text
+
+THICK_ABOVE_MM = 3.0  # the papers' limit; the shipped weights saw nothing thicker than 2.5 mm
+
+
+def lobe_model_beside(weights: str | Path | None) -> LobeModel:
+    """The ``lobes.json`` that a training left beside its weights, or else the model from anatomy."""
+    model = LobeModel()
+    path = None if weights is None else as_path(weights).with_name("lobes.json")
+    if path is not None and path.is_file():
+        try:
+            model.load_state_dict(json.loads(read_text(path)))
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is not a lobe model") from error
+    return model
+
+
+@dataclass(frozen=True, eq=False)
+class Searched:
+    """One scan, just searched. ``scan`` and ``lungs`` are None if it could not be, and ``message`` says why."""
+
+    source: ScanSource
+    found: Nodules
+    scan: Scan | None = None
+    lungs: Lungs | None = None
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Describe:
+    """Findings from ``display_threshold`` up get a picture, and so do a scan's ``pictured`` best."""
+
+    lobe_model: LobeModel
+    display_threshold: float
+    pictured: int = 12
+
+    def __call__(
+        self, searched: Searched, frames: list[Frame], truth: tuple[Nodules, Nodules, bool] | None = None
+    ) -> ScanResult:
+        """``truth`` is the labelled nodules, the findings to ignore, and whether every nodule is labelled."""
+        source = searched.source
+        found = searched.found
+        is_among_best = (np.arange(len(found)) < self.pictured) & (found.score >= LOWEST_SHOWN)
+        drawn = (found.score >= self.display_threshold) | is_among_best
+        findings = self._findings(searched, frames, found, drawn.tolist())
+        labelled = []
+        if truth is not None:
+            findings = _judged(findings, judge_marks(found, *truth))
+            best = replace(truth[0], score=match_marks(found, *truth).nodule_score.clip(min=0))
+            described = self._findings(searched, frames, best, [True] * len(best))
+            labelled = [replace(nodule, verdict="missed") for nodule in described]
+        return ScanResult(
+            seriesuid=source.seriesuid,
+            status=_status(searched),
+            message="; ".join(filter(None, _notes(searched, labelled))),
+            patient_id=source.facts.patient,
+            series_number=source.facts.number,
+            searched_instead=source.stand_in,
+            study_uid=source.facts.study_uid,
+            study_date=source.facts.study_date,
+            accession_number=source.facts.accession_number,
+            findings=findings,
+            labelled=labelled,
+        )
+
+    def _findings(self, searched: Searched, frames: list[Frame], nodules: Nodules, drawn: list[bool]) -> list[Finding]:
+        scan = searched.scan
+        lobes = [""] * len(nodules)
+        if searched.lungs is not None:
+            lobes = self.lobe_model.names(searched.lungs.locate(nodules.center_lps_mm))
+        return [
+            Finding(
+                center,
+                diameter,
+                score,
+                lobe,
+                image_number=nearest_frame(frames, center).number if frames else None,
+                picture=as_base64_webp(three_planes(scan, center, diameter)) if draw and scan is not None else "",
+            )
+            for (center, diameter, score), lobe, draw in zip(nodules.rows(), lobes, drawn, strict=True)
+        ]
+
+
+def _judged(findings: list[Finding], verdicts: Verdicts) -> list[Finding]:
+    return [
+        replace(finding, verdict=name, nodules_hit=np.flatnonzero(hits).tolist())
+        for finding, name, hits in zip(findings, verdicts.names.tolist(), verdicts.hits.T, strict=True)
+    ]
+
+
+def _notes(searched: Searched, labelled: list[Finding]) -> list[str]:
+    """What a reader must know of the scan."""
+    source = searched.source
+    notes = [without_names(searched.message), without_names(source.note)]
+    if searched.scan is None or searched.lungs is None:
+        return notes
+    notes.extend(searched.scan.notes)
+    slice_mm = max(spacing_mm(searched.scan.affine).max(), source.coverage.thickness_mm if source.coverage else 0)
+    if slice_mm > THICK_ABOVE_MM + 0.01:
+        notes.append(f"slices of {slice_mm:.3g} mm are thicker than the detector's {THICK_ABOVE_MM:g} mm limit")
+    indices = indices_from_lps(searched.scan.affine, as_nodules(labelled).center_lps_mm)
+    outside = np.count_nonzero(~inside_volume(indices, searched.scan.hu.shape))
+    if outside:
+        notes.append(f"{outside} labelled nodules lie outside the scan; check them with `nodules prepare`")
+    return [*notes, *searched.lungs.notes]
+
+
+def _status(searched: Searched) -> str:
+    if searched.scan is not None:
+        return "ok"
+    return "skipped" if searched.source.skipped and not searched.source.fault else "failed"

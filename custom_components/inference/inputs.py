@@ -1,0 +1,53 @@
+"""The scans that inference and evaluation work on."""
+
+from collections.abc import Callable, Sequence
+
+from ..errors import InputError
+from ..io import ScanSource, choose_series, find_scans
+from ..io.files import as_path
+from ..labels import LabelOptions, labelled_items
+from ..ranks import by_the_leader
+from ..tables.datalists import DataList, Item
+
+
+def evaluation_items(data: DataList) -> list[Item]:
+    if not data.validation:
+        raise InputError("The data list has no validation scans to evaluate")
+    return data.validation
+
+
+def inference_items(
+    dataset_dir: str | Sequence[str] | None,
+    series: str | Sequence[str] | None = None,
+    annotations: str | None = None,
+    excluded: str | None = None,
+    partial: bool = False,
+    frame: str | None = None,
+    found: Callable[[], list[ScanSource]] | None = None,
+    columns: str | Sequence[str] | None = None,
+    select: str | Sequence[str] | None = None,
+    min_readers: int = 1,
+    incomplete: bool = False,
+    reviewed: bool = False,
+) -> list[Item]:
+    """An item for each volume file and DICOM series in the inputs; with ``annotations``, labelled ones.
+
+    ``found`` gives the inputs' scans, where the caller has already begun to look for them. The other arguments
+    are those of ``labelled_items`` and ``LabelOptions``.
+    """
+    if dataset_dir is None:
+        return []  # MONAI's checks build the dataset with no data.
+    sources = by_the_leader(
+        lambda: choose_series(found() if found else find_scans(_texts(dataset_dir)), _texts(series))
+    )
+    labels: dict[str, Item] = {}
+    if annotations is not None:
+        options = LabelOptions(frame and str(frame), min_readers, _texts(select), _texts(columns), incomplete, reviewed)
+        ignored = None if excluded is None else as_path(excluded)
+        labelled = labelled_items(sources, as_path(annotations), ignored, partial, options)
+        labels = {item["seriesuid"]: item for item in labelled}
+    return [{**labels.get(source.seriesuid, {}), "image": source, "seriesuid": source.seriesuid} for source in sources]
+
+
+def _texts(value: object) -> list[str]:
+    return [] if value is None else list(map(str, value if isinstance(value, list | tuple) else [value]))

@@ -1,0 +1,57 @@
+"""``run.json``: what made a set of results. It holds no path and nothing of a patient."""
+
+import platform
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+from ..detection import Detector
+from ..detection.runtimes import device_of
+from ..detection.weights import file_sha256
+from ..fingerprints import fingerprint, public_attributes
+
+LIBRARIES = ("monai", "numpy", "openvino", "pydicom", "pytorch-ignite", "scipy", "torch")
+SHORT_DIGEST = 12  # characters
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    bundle: str
+    weights: str | Path
+    detector: Detector
+    display_threshold: float
+
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        return {
+            "bundle": self.bundle,
+            "weights_sha256": file_sha256(self.weights),
+            "settings": {"display_threshold": self.display_threshold, **_settings(self.detector)},
+            "device": device_of(self.detector.network).type,
+            "versions": {"monai-lung-nodules": __version__, "python": platform.python_version(), **_versions()},
+        }
+
+    @property
+    def model_name(self) -> str:
+        """For the report and the DICOM SR."""
+        return f"{self.bundle}, weights {self.content['weights_sha256'][:SHORT_DIGEST]}"
+
+
+def _settings(detector: Detector) -> dict[str, Any]:
+    settings = {**public_attributes(detector), "network": detector.network}
+    del settings["training"]  # every module's
+    masses = None if detector.masses is None else _settings(detector.masses)
+    return {**fingerprint(settings), "masses": masses}
+
+
+def _versions() -> dict[str, str | None]:
+    versions: dict[str, str | None] = {}
+    for name in LIBRARIES:
+        try:
+            versions[name] = version(name)
+        except PackageNotFoundError:
+            versions[name] = None
+    return versions

@@ -1,0 +1,149 @@
+"""The handler that saves an evaluator's results."""
+
+import json
+import logging
+import warnings
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from ignite.engine import Engine, Events
+from tqdm import tqdm
+
+from ..errors import ScanError
+from ..fingerprints import fingerprint
+from ..geometry import Nodules
+from ..io.dicom import Frame
+from ..io.files import as_path
+from ..io.sources import file_stamps
+from ..metrics import Froc, ScanHits
+from ..outputs.batch import Batch
+from ..outputs.markups import write_markups
+from ..outputs.report import write_report
+from ..outputs.results import ScanResult, as_nodules, describe_result, write_tables
+from ..outputs.scores import describe_score, write_score
+from ..outputs.structured_report import write_structured_report
+from ..ranks import by_the_leader, gathered, leading
+from ..tables.datalists import Item
+from ..tables.ids import file_name
+from .findings import Describe
+from .run_record import RunRecord
+
+logger = logging.getLogger(__name__)
+
+
+class WriteResults:
+    """Writes the tables, the report, Slicer markups, DICOM SR and ``run.json``, and for labelled items the FROC.
+
+    Each scan's result is kept as it comes, so an interrupted batch goes on where it stopped. A failed
+    scan raises an error only after everything is written. Under ``torchrun`` the leader publishes for all.
+    """
+
+    def __init__(self, output_dir: str | Path, record: RunRecord, describe: Describe, dicom_sr: bool = True) -> None:
+        self.folder = as_path(output_dir)
+        self.record = record
+        self.describe = describe
+        self.dicom_sr = dicom_sr
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.STARTED, self._start)
+        engine.add_event_handler(Events.ITERATION_COMPLETED, self._keep)
+        engine.add_event_handler(Events.COMPLETED, self._publish)
+        engine.add_event_handler(Events.EXCEPTION_RAISED, self._stop)
+
+    def _start(self, engine: Engine) -> None:
+        settings = fingerprint([self.record.content, self.describe, self.dicom_sr])
+        self._batch = Batch(self.folder, json.dumps(settings))
+        by_the_leader(self._batch.claim)
+        self._hits: list[ScanHits] = []
+        self._statuses: list[str] = []
+        self._bar = tqdm(
+            desc="Searching",
+            total=engine.state.epoch_length,
+            unit="scan",
+            leave=False,
+            disable=None if leading() else True,
+        )
+
+    def _place(self, item: Item) -> Path:
+        return self._batch.place(
+            item["source"],
+            file_stamps(item["source"].files()),
+            item.get("box"),
+            item.get("ignore"),
+            item.get("complete"),
+        )
+
+    def recall(self, item: Item) -> Nodules | None:
+        earlier = self._batch.finished(self._place(item))
+        return earlier.nodules if earlier else None
+
+    def _keep(self, engine: Engine) -> None:
+        item = engine.state.batch
+        if item is None:
+            return
+        output = engine.state.output
+        searched = output["searched"]
+        place = self._place(item)
+        truth = output["truth"] if "box" in item else None
+        result = self._batch.finished(place) if "recalled" in item else None
+        if result is None:
+            frames = list(item.get("frames", ()))
+            result = self._with_own_files(place, self.describe(searched, frames, truth), frames)
+        self._batch.add(place, result)
+        self._statuses.append(result.status)
+        if truth is not None:
+            self._hits.append(output["hits"])
+        text = describe_result(result, self.describe.display_threshold)
+        remark = "(from the interrupted run) " if "recalled" in item else ""
+        tqdm.write(f"[{len(self._statuses)}/{engine.state.epoch_length}] {remark}{text}")
+        if result.status == "failed":
+            tqdm.write(f"    {f'{searched.source.path}: {searched.message}'!r}")
+        self._bar.update()
+
+    def _with_own_files(self, place: Path, result: ScanResult, frames: list[Frame]) -> ScanResult:
+        if result.status != "ok":
+            return result
+        threshold = self.describe.display_threshold
+        shown = result.shown(threshold)
+        write_markups(place / "markups", result.seriesuid, as_nodules(shown), "score", [one.site for one in shown])
+        if not (frames and self.dicom_sr):
+            return result
+        path = place / "sr" / f"{file_name(result.seriesuid)}.dcm"
+        try:
+            with warnings.catch_warnings(action="ignore"):  # highdicom's warnings quote the patient's name.
+                write_structured_report(path, frames, shown, threshold, self.record.model_name, result.message)
+            return result
+        except ImportError:
+            cause = "that needs highdicom"
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            logger.debug("No SR", exc_info=True)
+            cause = f"its headers lack or misstate what one needs ({type(error).__name__})"
+        return replace(result, message="; ".join(filter(None, [result.message, f"no DICOM SR was written: {cause}"])))
+
+    def _publish(self) -> None:
+        self._bar.close()
+        self._batch.places = gathered(self._batch.places)
+        hits = gathered(self._hits)
+        statuses = Counter(gathered(self._statuses))
+        if not leading():
+            return
+        staged = self._batch.staging()
+        write_tables(staged, self._batch)
+        score = write_score(staged, Froc(hits)) if hits else None
+        write_report(staged, self._batch, self.describe.display_threshold, self.record.model_name, score)
+        (staged / "run.json").write_text(json.dumps(self.record.content, indent=1) + "\n")
+        self._batch.publish()
+        if score:
+            logger.info("%s", describe_score(score))
+        logger.info("Wrote detections.csv, scans.csv and more in %s; open report.html there.", self.folder)
+        if statuses["failed"]:
+            raise ScanError(f"{statuses['failed']} of {statuses.total()} scans failed; see {self.folder / 'scans.csv'}")
+        if not statuses["ok"]:
+            raise ScanError(f"The input holds no CT volume; see {self.folder / 'scans.csv'}")
+
+    def _stop(self, engine: Engine, error: BaseException) -> None:
+        if hasattr(self, "_bar"):
+            self._bar.close()
+            self._batch.close()
+        raise error

@@ -1,0 +1,101 @@
+"""The benchmark's view inside one detection: each stage's seconds with nothing overlapped, as a line of JSON."""
+
+import json
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from custom_components.io import find_scans
+
+SECONDS: dict[str, float] = defaultdict(float)
+
+
+def timed(stage: str, work: Callable[..., Any], *arguments: Any) -> Any:
+    """Time spent in a stage within ``work`` is not counted twice."""
+    start, inner = time.perf_counter(), sum(SECONDS.values())
+    result = work(*arguments)
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_available():
+        torch.cuda.synchronize()
+    SECONDS[stage] += time.perf_counter() - start - (sum(SECONDS.values()) - inner)
+    return result
+
+
+def matrix_product_rate(device: Any) -> float:
+    """In float32 GFLOP/s, by the quicker of numpy and torch: on some processors one uses half the vector width."""
+    import torch
+
+    def best(matrix: Any) -> float:
+        times = []
+        for _ in range(5):
+            start = time.perf_counter()
+            float((matrix @ matrix)[0, 0])
+            times.append(time.perf_counter() - start)
+        return 2 * len(matrix) ** 3 / min(times) / 1e9
+
+    return max(best(torch.rand(3072, 3072, device=device)), best(np.ones((3072, 3072), np.float32)))
+
+
+def main(bundle: str, series: str) -> None:
+    timed("Importing torch and MONAI", import_module, "monai")
+    import torch
+    from torch.utils.flop_counter import FlopCounterMode
+
+    from custom_components.bundle.launching import resolve
+    from custom_components.inference.findings import Searched
+    from custom_components.outputs.report import write_report
+    from custom_components.outputs.structured_report import write_structured_report
+
+    writer = timed("Config and weights", resolve, bundle, "writer")
+    detector = writer.record.detector
+    prepare = detector.runtime.prepare
+    voxels = []
+
+    def watched(network: Any, *others: Any, **options: Any) -> Callable[..., Any]:
+        forward = timed("Compiling", lambda: prepare(network, *others, **options))
+
+        def run(image: Any, *rest: Any) -> Any:
+            on_tiles = network is detector.network and image.shape[2] > 64
+            voxels.append(image.numel() * on_tiles)
+            stage = "Network" if on_tiles else "Second look's network" if network is detector.network else "Reducer"
+            return timed(stage, forward, image, *rest)
+
+        return run
+
+    detector.runtime.prepare = watched
+    (source,) = timed("Indexing headers", find_scans, [series])
+    scan = timed("Reading pixels", source.read)
+    lungs = timed("Finding the lungs", detector.find_lungs, scan)
+    found = timed("Resampling and decoding", detector.detect, scan, lungs)
+    result = timed("Pictures", writer.describe, Searched(source, found, scan, lungs), list(scan.frames))
+    with tempfile.TemporaryDirectory() as folder:
+        threshold = writer.describe.display_threshold
+        model = writer.record.model_name
+        content = scan.frames, result.shown(threshold), threshold, model
+        timed("DICOM SR, with its import", write_structured_report, Path(folder, "sr.dcm"), *content)
+        timed("The report", write_report, Path(folder), [result], threshold, model, None)
+
+    device = next(detector.network.parameters()).device
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        detector.network.eval()(torch.zeros(1, 1, 64, 64, 64, device=device))
+    rate, limit = (
+        counter.get_total_flops() / 64**3 * sum(voxels) / SECONDS["Network"] / 1e9,
+        matrix_product_rate(device),
+    )
+    figures = {name: f"{seconds:.2f} s" for name, seconds in SECONDS.items()}
+    where = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
+    print(
+        json.dumps(
+            {**figures, "Network's GFLOP/s": f"{rate:.0f}", "Matrix product's GFLOP/s": f"{limit:.0f}", "Device": where}
+        )
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
