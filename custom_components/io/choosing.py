@@ -1,8 +1,8 @@
 """Which of an exam's series to use."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from tqdm import tqdm
 
@@ -11,14 +11,13 @@ from .dicom.acquisitions import Evidence
 from .dicom.kinds import Fidelity
 from .likeness import likeness_of
 from .scan import Scan
-from .sources import Coverage, ScanSource
+from .sources import Coverage, KeptScan, ScanSource
 
 # Ours. A series that covers less of another's length or width cannot stand in for it; for one that covers more,
 # their pixels decide.
 MIN_LENGTH_FRACTION = 0.8
 MIN_WIDTH_FRACTION = 0.6
-
-Reader = Callable[[ScanSource], Scan]
+MAX_KEPT_BYTES = 1_000_000_000  # ours: of the series that were read to be compared, and wait to be used
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +27,27 @@ class _Candidate:
     rank: tuple[float, ...]  # the least is the best
 
 
+@dataclass
+class _Reader:
+    """Keeps what it reads of the series that may be used, as far as memory allows, so that they are read once."""
+
+    usable: set[str]
+    kept: dict[str, Scan] = field(default_factory=dict)
+
+    def __call__(self, source: ScanSource) -> Scan:
+        scan = source.read()
+        fits = not self.kept or sum(one.hu.nbytes for one in (scan, *self.kept.values())) <= MAX_KEPT_BYTES
+        if fits and source.seriesuid in self.usable:
+            self.kept[source.seriesuid] = scan
+        return scan
+
+    def with_its_scan(self, source: ScanSource) -> ScanSource:
+        scan = self.kept.get(source.seriesuid)
+        return replace(source, kept=KeptScan(scan)) if scan else source
+
+
 def choose_series(
-    sources: Sequence[ScanSource], wanted: Sequence[str] = (), break_ties: bool = True, read: Reader = ScanSource.read
+    sources: Sequence[ScanSource], wanted: Sequence[str] = (), break_ties: bool = True
 ) -> list[ScanSource]:
     """Marks as skipped each series whose lungs a better reconstruction of the same acquisition shows.
 
@@ -40,15 +58,16 @@ def choose_series(
     if "all" in wanted:
         return list(sources)
     exams = tqdm(_exams(sources), "Comparing series", unit=" exams", delay=2, leave=False)
-    changed: dict[str, ScanSource] = {}
+    named = _named(sources, wanted)
+    read = _Reader(named or {source.seriesuid for source in sources})
     if not wanted:
+        changed: dict[str, ScanSource] = {}
         for exam in exams:
             changed |= _chosen(exam, break_ties, read)
-        return [changed.get(source.seriesuid, source) if source.coverage else source for source in sources]
-    named = _named(sources, wanted)
+        return [read.with_its_scan(changed.get(one.seriesuid, one)) if one.coverage else one for one in sources]
     stand_ins = {other: one for exam in exams for other, one in _stand_ins(exam, named, read).items()}
     return [
-        source
+        read.with_its_scan(source)
         if source.skipped or source.seriesuid in named
         else replace(
             source,
@@ -87,7 +106,7 @@ def _rank(coverage: Coverage, largest_field_mm2: float) -> tuple[float, ...]:
     )
 
 
-def _chosen(exam: list[_Candidate], break_ties: bool, read: Reader) -> dict[str, ScanSource]:
+def _chosen(exam: list[_Candidate], break_ties: bool, read: _Reader) -> dict[str, ScanSource]:
     """The series of one exam whose state the choice changes."""
     changed: dict[str, ScanSource] = {}
     used: list[_Candidate] = []
@@ -174,7 +193,7 @@ def _named(sources: Sequence[ScanSource], wanted: Sequence[str]) -> set[str]:
     return {source.seriesuid for source, known in zip(sources, names, strict=True) if known & set(wanted)}
 
 
-def _stand_ins(exam: list[_Candidate], named: set[str], read: Reader) -> dict[str, str]:
+def _stand_ins(exam: list[_Candidate], named: set[str], read: _Reader) -> dict[str, str]:
     """For each series that the user passed over, the named one of the same acquisition, to which its labels move."""
     stand_ins: dict[str, str] = {}
     for place, finer in enumerate(exam):

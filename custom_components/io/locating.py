@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import ScanError
 from .archives import is_file, is_zip
-from .choosing import Reader, choose_series
+from .choosing import choose_series
 from .dicom.directories import is_dicomdir
 from .finding import find_scans
 from .scan import Scan
@@ -21,14 +21,8 @@ def read_scan(path: PathLike, seriesuid: str | None = None) -> Scan:
 
     Of several reconstructions of one acquisition the best one is read. ``seriesuid`` chooses.
     """
-    kept: dict[str, Scan] = {}
-
-    def read_and_keep(candidate: ScanSource) -> Scan:
-        kept.clear()
-        return kept.setdefault(candidate.seriesuid, candidate.read())
-
-    source = Locator().find(path, seriesuid, read_and_keep)
-    scan = kept.get(source.seriesuid) or source.read()  # Choosing a series may already have read it.
+    source = Locator().find(path, seriesuid)
+    scan = source.read()
     for note in filter(None, [source.note, *scan.notes]):
         logger.warning("%s: %s", source.seriesuid, note)
     return scan
@@ -41,12 +35,12 @@ class Locator:
         self._shared: dict[Path, dict[str, list[ScanSource]]] = {}
         self._stamps: dict[Path, str] = {}
 
-    def find(self, path: PathLike, seriesuid: str | None = None, read: Reader = ScanSource.read) -> ScanSource:
+    def find(self, path: PathLike, seriesuid: str | None = None) -> ScanSource:
         if seriesuid is None or not _may_hold_several(Path(path)):
             sources = find_scans([path])
         elif not (sources := self._by_id(Path(path)).get(seriesuid, [])):
             raise ScanError(f"it holds no scan with the id {seriesuid}", path)
-        scans = [source for source in choose_series(sources, break_ties=False, read=read) if not source.skipped]
+        scans = [source for source in choose_series(sources, break_ties=False) if not source.skipped]
         scans = [source for source in scans if not source.unopened] or scans or sources[:1]
         if len(scans) > 1:
             if faults := [source.fault for source in scans if source.fault]:

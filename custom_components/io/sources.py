@@ -46,6 +46,19 @@ class Listing:
     modified_ns: Array  # of each file
 
 
+class KeptScan:
+    """A scan that was read ahead of its use. It is given out once, and is not sent to other processes."""
+
+    def __init__(self, *scan: Scan) -> None:
+        self._held = list(scan)
+
+    def take(self) -> Scan | None:
+        return self._held.pop() if self._held else None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return KeptScan, ()
+
+
 @dataclass(frozen=True)
 class ScanSource:
     """A volume file or a DICOM series, found but not yet read."""
@@ -62,6 +75,7 @@ class ScanSource:
     fault: str = ""  # why it is already known to be unreadable; with a stand-in it is also skipped
     note: str = ""  # what its user should know of how it was chosen
     unopened: bool = False  # whether it only accounts for files that may hold a scan, in a form that is not read
+    kept: KeptScan = field(default_factory=KeptScan, repr=False, compare=False)
 
     def with_note(self, note: str) -> "ScanSource":
         return replace(self, note=f"{self.note}; {note}" if self.note else note)
@@ -71,7 +85,8 @@ class ScanSource:
             if self.skipped or self.fault:
                 raise ScanError(self.skipped or self.fault)
             if self.dicom_files:
-                return read_stack(self.frames())
+                frames = self.frames()
+                return self.kept.take() or read_stack(frames)
             return checked_scan(*read_ct_volume(self.path))
         except Exception as error:  # Each format's library has errors of its own for a damaged file.
             # Folders are often named after patients, so the cause, which goes into results, names none.

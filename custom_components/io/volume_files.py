@@ -62,7 +62,7 @@ def read_grid(path: Path) -> tuple[tuple[int, ...], Array]:
 def read_volume(path: Path, thin: bool = False) -> tuple[Array, Array]:
     """The values in the file's own type and axis order, and the affine from that order to LPS mm."""
     with open_volume(path, thin) as volume:
-        return np.array(volume.values(), subok=False), volume.affine
+        return np.asarray(volume.values()).copy(order="K"), volume.affine
 
 
 def read_ct_volume(path: Path) -> tuple[Array, Array]:

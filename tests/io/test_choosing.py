@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 from custom_components.geometry import grid_affine
-from custom_components.io import Scan, ScanError, choose_series, find_scans, read_scan
+from custom_components.io import Scan, ScanError, choose_series, choosing, find_scans, read_scan, sources
 from helpers import edit_dicom, written_series
 
 BLANK = {"AcquisitionTime": ""}
@@ -43,8 +44,8 @@ def series(number, scan, **attributes):
 
 def choice(*wanted):
     """For each series' number, that of the series which is searched for it, or None."""
-    sources = choose_series(find_scans(["exam"]), wanted)
-    searched = {one.facts.number: one.stand_in if one.skipped else one.seriesuid for one in sources}
+    chosen = choose_series(find_scans(["exam"]), wanted)
+    searched = {one.facts.number: one.stand_in if one.skipped else one.seriesuid for one in chosen}
     return {number: int(uid[4:]) if uid else None for number, uid in searched.items()}
 
 
@@ -205,6 +206,37 @@ def test_a_choice_overrides_it_and_one_scan_is_never_guessed():
     assert choice() == {2: 3, 3: 3, 4: 3}
     with pytest.raises(ScanError, match="2 scans"):
         read_scan("exam")
+
+
+@pytest.fixture
+def stacks_read(monkeypatch):
+    read = []
+    read_stack = sources.read_stack
+    monkeypatch.setattr(sources, "read_stack", lambda groups: read.append(len(groups)) or read_stack(groups))
+    return read
+
+
+@pytest.mark.parametrize("wanted", [[], ["3"]])
+def test_the_best_series_is_read_once_and_never_pickled(wanted, stacks_read):
+    series(2, thick(chest()))
+    series(3, chest())
+    _, best = choose_series(find_scans(["exam"]), wanted)
+    sent = pickle.dumps(best)
+    hu = best.read().hu
+    assert stacks_read == [24]
+    assert len(sent) < hu.nbytes / 10
+    np.testing.assert_array_equal(pickle.loads(sent).read().hu, hu)
+
+
+def test_series_that_do_not_fit_in_memory_are_read_again(stacks_read, monkeypatch):
+    monkeypatch.setattr(choosing, "MAX_KEPT_BYTES", 2.5 * chest().hu.nbytes)
+    for study in range(1, 4):
+        series(2 * study, thick(chest()), StudyInstanceUID=f"1.9.{study}")
+        series(2 * study + 1, chest(), StudyInstanceUID=f"1.9.{study}")
+    for source in choose_series(find_scans(["exam"])):
+        if not source.skipped:
+            source.read()
+    assert len(stacks_read) == 4
 
 
 def monitoring(positions, repeats, period_s=0, **attributes):

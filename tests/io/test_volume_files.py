@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from custom_components.geometry import grid_affine, spacing_mm
 from custom_components.io import ScanError, find_scans, read_scan
+from custom_components.io.volume_files import read_volume
 from custom_components.io.walking import files_of
 from custom_components.phantoms import write_nifti
 from helpers import assert_same_anatomy, random_scan
@@ -246,3 +247,9 @@ def test_a_compressed_metaimage_that_is_cut_short_is_refused(small_scan):
         Path("ct.raw").write_bytes(spoilt)
         with pytest.raises(ScanError, match="damaged or cut short"):
             read_scan(header)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_volumes_own_values_are_read_with_no_warning(small_scan):
+    values, _ = read_volume(nifti(small_scan, Path("scan")))
+    np.testing.assert_array_equal(values, small_scan.hu)
