@@ -7,7 +7,13 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 
-LPS_FROM_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+LPS_SIGNS = {"LPS": (1, 1, 1), "RAS": (-1, -1, 1), "LAS": (1, -1, 1)}  # for each anatomical frame
+LPS_FROM_RAS = np.diag([*LPS_SIGNS["RAS"], 1.0])
+
+
+def lps_from_frame(frame: str, points_mm: ArrayLike) -> Array:
+    """Points or directions ``(..., 3)`` in LPS mm, from one of the frames in ``LPS_SIGNS``, in any letter case."""
+    return np.asarray(points_mm, dtype=float) * LPS_SIGNS[frame.upper()]
 
 
 def lps_from_indices(affine: Array, indices: ArrayLike) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry import Array, Nodules, indices_from_lps, lps_from_indices
-from ..geometry.frames import inside_volume, values_at
+from ..geometry.frames import inside_volume, lps_from_frame, values_at
 from ..io import Scan
 
 # All ours.
@@ -50,7 +50,7 @@ class FrameCheck:
         given = nodules.center_lps_mm
         self.total += len(nodules)
         self.outside += [f"{name} at {center.round(1).tolist()}" for center in given[~_inside(scan, given)]]
-        readings = {"LPS": given, "RAS": given * (-1, -1, 1), "voxel": lps_from_indices(scan.affine, given)}
+        readings = {"LPS": given, "RAS": lps_from_frame("RAS", given), "voxel": lps_from_indices(scan.affine, given)}
         for frame, centers in readings.items():
             self.inside[frame] += int(_inside(scan, centers).sum())
             self.visible[frame] += int(looks_like_a_nodule(scan, centers, nodules.diameter_mm).sum())

@@ -55,7 +55,9 @@ def prepare(
             check.add(item["seriesuid"], scan, nodules)
             sheet.add(item["seriesuid"], scan, nodules)
     if pages := sheet.close():
-        logger.info("Check the labels by eye: %s", ", ".join(map(str, pages[:3])) + ", ..." * (len(pages) > 3))
+        logger.info(
+            "Check the labels by eye: %s", ", ".join(map(str, pages if len(pages) <= 3 else [*pages[:3], "..."]))
+        )
     if not readable:
         raise InputError("There is no labelled CT volume that can be read among the scans")
     check.require_sound(frame_is_declared=bool(options and options.frame))

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
+from ...geometry.frames import lps_from_frame
 from ...tables import read_text
 from ...tables.exams import ScanIndex
 from ..marks import Mark, Reading
 from ..options import LabelOptions
 from .markup_names import reading_of_markups
-from .slicer_json import LPS_SIGNS, line_mark, markups_reader
+from .slicer_json import line_mark, markups_reader
 
 FRAMES = {"0": "RAS", "1": "LPS", "RAS": "RAS", "LPS": "LPS"}
 COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
@@ -27,7 +28,7 @@ def read_fcsv(path: Path, options: LabelOptions, index: ScanIndex) -> Reading:
     lines = [line for line in text.split("\n") if line.strip(" ,") and not line.startswith("#")]
     columns = [name.strip() for name in stated.get("columns", COLUMNS).split(",")]
     rows = list(csv.DictReader(lines, columns, restval="", strict=True))
-    points = np.array([[float(row[axis]) for axis in "xyz"] for row in rows]).reshape(-1, 3) * LPS_SIGNS[FRAMES[frame]]
+    points = lps_from_frame(FRAMES[frame], np.reshape([[float(row[axis]) for axis in "xyz"] for row in rows], (-1, 3)))
     if not np.isfinite(points).all():
         raise InputError("a point's position is not three numbers")
     # The format does not say what kind of markup it holds, but Slicer names a line's ends L-1 and L-2.

@@ -11,13 +11,13 @@ import numpy as np
 
 from ...errors import InputError
 from ...geometry import Array
+from ...geometry.frames import lps_from_frame
 from ...tables import read_text
 from ...tables.exams import ScanIndex
 from ..marks import MAX_LABEL_MM, MODEL_LABELLED, Mark, Reading
 from ..options import LabelOptions
 from .markup_names import NamedMark, reading_of_markups
 
-LPS_SIGNS = {"LPS": (1, 1, 1), "RAS": (-1, -1, 1)}
 # How the files of one reader's nodes differ: Slicer saves each node under its name.
 _NODE = re.compile(r"(?i)(?:(?:^|[-_ ])(?:roi|nodule|lesion|line|long|short|axis|[rlfp]|cc)(?:[-_ ]?\d+)?)+$")
 
@@ -77,12 +77,12 @@ def _marks(markup: dict[str, Any], reader: str) -> Iterator[Mark]:
     units = markup.get("coordinateUnits", "mm")
     if (units[0] if isinstance(units, list) else units) != "mm":
         raise InputError(f"its units are {units}, not mm")
-    signs = LPS_SIGNS[markup.get("coordinateSystem", "LPS")]
-    points = _finite([one["position"] for one in _placed(markup)]) * signs
+    frame = markup.get("coordinateSystem", "LPS")
+    points = lps_from_frame(frame, _finite([one["position"] for one in _placed(markup)]))
     kind = markup.get("type", "ROI")
     if kind == "ROI":
         if len(points) or np.any(markup.get("size", 0)):
-            center = _finite(markup["center"])[0] * signs if "center" in markup else points[0]
+            center = lps_from_frame(frame, _finite(markup["center"])[0]) if "center" in markup else points[0]
             yield Mark(center, float(_finite(markup["size"]).mean()), reader)
     elif kind == "Fiducial":
         yield from (Mark(point, reader=reader) for point in points)

@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
+from ...geometry.frames import LPS_SIGNS, lps_from_frame
 from ...io.limits import MAX_VOXELS
 from ...tables.exams import ScanIndex
 from ..marks import Reading
 from ..options import LabelOptions
 from .label_maps import reading_of_layers
-
-LPS_SIGNS = {"lps": (1, 1, 1), "ras": (-1, -1, 1), "las": (1, -1, 1)}
 
 
 def read_nrrd_labels(path: Path, options: LabelOptions, index: ScanIndex) -> Reading | None:
@@ -25,7 +24,7 @@ def read_nrrd_labels(path: Path, options: LabelOptions, index: ScanIndex) -> Rea
     values = nrrd.read(str(path))[0]
     if not values.any():
         return Reading([])
-    space = header.get("space", "").lower()
+    space = header.get("space", "").upper()
     space = "".join(word[0] for word in space.split("-")) if "-" in space else space
     if space not in LPS_SIGNS:
         raise InputError("its header names no anatomical space (LPS, RAS or LAS), so its orientation is unknown")
@@ -34,8 +33,7 @@ def read_nrrd_labels(path: Path, options: LabelOptions, index: ScanIndex) -> Rea
     if spatial.sum() != 3 or len(spatial) > 4:
         raise InputError("it is not a 3D mask")
     affine = np.eye(4)
-    affine[:3] = np.column_stack([directions[spatial].T, header.get("space origin", np.zeros(3))])
-    affine[:3] *= np.array(LPS_SIGNS[space])[:, None]
+    affine[:3] = lps_from_frame(space, [*directions[spatial], header.get("space origin", np.zeros(3))]).T
     layers = [values] if spatial.all() else list(np.moveaxis(values, int(spatial.argmin()), 0))
 
     names = {}
