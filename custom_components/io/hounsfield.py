@@ -12,8 +12,13 @@ IMPOSSIBLE_BELOW_HU = -1100
 AERATED_BELOW_HU = -200  # a chest CT, and any piece of one that holds lung, has values below this
 LUNG_BELOW_HU = -750  # a window that ends above this has flattened the lung and its faintest nodules
 TISSUE_ABOVE_HU = -50  # and one that ends below this has flattened the solid ones
+LUNG_HU = (-950, -300)  # every CT has values between these, and a mask has none
 PILE_FRACTION = 0.05  # noise keeps any one value of a CT rarer than this
 NOISY_FROM_LEVELS = 10  # fewer distinct values are a drawn phantom's, whose piles say nothing
+
+
+def as_dense_as_lung(values: Array) -> Array:
+    return (values > LUNG_HU[0]) & (values < LUNG_HU[1])
 
 
 def require_hounsfield_units(values: Array) -> None:

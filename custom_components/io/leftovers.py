@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from .archives import DAMAGE, has_extension, open_stored, stored_bytes
+from .hounsfield import as_dense_as_lung
 from .limits import max_unpacked_bytes
 from .volume_files import detached_data, open_volume, volume_id
 
@@ -114,7 +115,8 @@ def is_label_map(path: Path, root: Path, has_namesake: bool) -> bool:
             return named
         if named or volume.voxel_bytes == 1 or unpacked > MASK_PACKS_BY * stored:
             levels = np.unique(volume.values()[:, :, volume.shape[2] // 2])
-            return bool(levels[0] == 0 and len(levels) <= MAX_LABELS_IN_SLICE)
+            is_drawn = levels[0] == 0 or (named and not as_dense_as_lung(levels).any())
+            return bool(is_drawn and len(levels) <= MAX_LABELS_IN_SLICE)
     return False
 
 

@@ -150,6 +150,14 @@ def test_a_label_map_among_the_scans_is_skipped_but_a_ct_of_that_name_is_not(nam
     assert statuses("in") == ["ok", "ok"]
 
 
+@pytest.mark.parametrize("background", [-1024, 255])
+def test_a_label_map_on_another_background_is_skipped(background, small_scan):
+    write_nifti(small_scan, Path("in/case1.nii"))
+    values = np.where(small_scan.hu > 900, 100, background).astype(np.int16)
+    write_nifti(Scan(values, small_scan.affine), Path("in/case1_mask.nii"))
+    assert statuses("in") == ["ok", "skipped"]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "rows"),
     [

@@ -9,17 +9,17 @@ from scipy import ndimage
 
 from ...errors import InputError
 from ...geometry import Array
-from ...io.hounsfield import AERATED_BELOW_HU
+from ...io.hounsfield import LUNG_HU, as_dense_as_lung
 from ...io.volume_files import read_volume
 from ...tables import read_text
 from ...tables.exams import ScanIndex
-from ..marks import Reading
+from ..marks import MAX_LABEL_MM, Reading, ball_diameter_mm
 from ..names import is_selected, nodule_names
 from ..options import LabelOptions
 from ..segments import MAX_PIECES, marks_of, segment_of
 
 WHOLE_WITHIN = 0.05  # ours: what storing whole numbers in a scaled type may add to them
-USUAL_LABELS = (*range(17), 255)  # ours: a file on a background of air that has other values is a CT
+WHITE = 255
 
 
 def read_label_map(path: Path, options: LabelOptions, index: ScanIndex) -> Reading | None:
@@ -33,9 +33,10 @@ def reading_of_layers(
     path: Path, layers: Sequence[Array], affine: Array, options: LabelOptions, names: Mapping[tuple[int, int], str]
 ) -> Reading | None:
     """``names`` are by layer and value. None for a CT: scans and masks may share a folder."""
-    layers = [_on_zero(layer, {value for on, value in names if on == at}) for at, layer in enumerate(layers)]
-    if any(layer.min() < AERATED_BELOW_HU and np.count_nonzero(layer) > layer.size / 2 for layer in layers):
+    voxel_mm3 = abs(np.linalg.det(affine[:3, :3]))
+    if any(_is_ct(layer, voxel_mm3) for layer in layers):
         return None
+    layers = [_on_zero(layer, {value for on, value in names if on == at}) for at, layer in enumerate(layers)]
     boxes = {(at, value): box for at, layer in enumerate(layers) for value, box in _boxes(layer).items()}
     named = {key: str(key[1]) for key in boxes} | {key: name for key, name in names.items() if key[1]}
     # A value chooses its segment even where that has a name.
@@ -43,27 +44,42 @@ def reading_of_layers(
     kept = nodule_names(dict.fromkeys(named.values(), "unknown"), select, path.name)
     segments = [segment_of(named[key], *box, affine) for key, box in boxes.items() if named[key] in kept]
     return Reading(
-        marks_of(segments, abs(np.linalg.det(affine[:3, :3])), reader=str(path)),
+        marks_of(segments, voxel_mm3, reader=str(path)),
         names=(*named.values(), *(str(value) for _, value in named)),
         is_of_nodules=bool(kept) or not names,
     )
 
 
+def _is_ct(layer: Array, voxel_mm3: float) -> bool:
+    """A mask may have air's value for its background and any for its nodules, but it shows no lung."""
+    if np.count_nonzero(layer) <= layer.size / 2 or not as_dense_as_lung(layer).any():
+        return False
+    drawn = np.count_nonzero(layer != layer.flat[0])
+    on_air = layer.flat[0] <= LUNG_HU[0] and drawn < layer.size / 2
+    if on_air and ball_diameter_mm(drawn * voxel_mm3) <= MAX_LABEL_MM:
+        raise InputError(
+            f"it holds a little with a CT's values on a background of {layer.flat[0]:g}, so it is neither a scan nor "
+            "a mask; save it with 0 for background and 1 for nodules"
+        )
+    return True
+
+
 def _on_zero(layer: Array, named: set[int]) -> Array:
-    """A value with no name that fills every corner and most of a mask is its background."""
-    corners = layer[np.ix_(*[[0, -1]] * 3)]
-    background = corners.flat[0]
-    if abs(float(background)) < 1 or background in named or (corners != background).any():
+    """A value with no name is background if it fills every corner and most of a mask. For air, a corner will do."""
+    lowest = layer.min()
+    is_air = lowest <= LUNG_HU[0]
+    background = lowest if is_air else layer[0, 0, 0]
+    if abs(float(background)) < 1 or background in named:
         return layer
-    drawn = layer != background
-    if np.count_nonzero(drawn) > layer.size / 2:
+    drawn = layer > LUNG_HU[0] if is_air else layer != background
+    corners = drawn[np.ix_(*[[0, -1]] * 3)]
+    fills_most = np.count_nonzero(drawn) <= layer.size / 2
+    if not ((fills_most or not corners.all()) if is_air else (fills_most and not corners.any())):
         return layer
     values = layer[drawn]
-    if background < AERATED_BELOW_HU and not np.isin(values, USUAL_LABELS).all():
-        return layer  # a CT
     if values.any():
         return np.where(drawn, layer, 0)
-    if values.size or background < 0 or background == USUAL_LABELS[-1]:
+    if values.size or background < 0 or background == WHITE:
         raise InputError(
             f"its background is {background:g} and it has no other value but 0, so it is unclear what is drawn; "
             "save it with 0 for background and 1 for nodules"

@@ -152,3 +152,27 @@ def test_a_zip_file_among_the_labels_must_be_unpacked():
     mask("labels/case1.nii", ball(OTHER))
     with pytest.raises(InputError, match="unpack it"):
         items("labels")
+
+
+@pytest.mark.parametrize("background", [-1000, -1024, -32768])
+@pytest.mark.parametrize("value", [40, 100, 1000, -100])
+@pytest.mark.parametrize("folder", ["scans", "labels"])
+def test_any_value_on_a_background_of_air(folder, value, background):
+    mask(f"{folder}/case1_mask.nii", np.where(ball(), value, background).astype(np.int16))
+    assert_labels(only(folder), [NODULE])
+
+
+def test_a_mask_on_air_may_be_cropped_or_padded():
+    cropped = np.where(ball(), 100, -1024).astype(np.int16)[11:22, 32:49, 8:13]
+    cropped[:2, :2] = -3024
+    write_nifti(Scan(cropped, AFFINE @ grid_affine((11, 32, 8), 1)), Path("case1.nii"))
+    assert_labels(only("case1.nii"), [NODULE])
+    mask("case1.nii", np.where(ball(diameter=60), ball(), -1024).astype(np.int16))
+    assert_labels(only("case1.nii"), [NODULE])
+
+
+def test_a_piece_of_ct_on_air_is_refused():
+    hu = np.random.default_rng(0).integers(-600, 100, SHAPE)
+    mask("case1.nii", np.where(ball(), hu, -1024).astype(np.int16))
+    with pytest.raises(InputError, match="neither a scan nor a mask"):
+        items("case1.nii")
