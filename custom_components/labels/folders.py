@@ -20,6 +20,7 @@ from .formats import read_label_file, stem_of
 from .marks import Reading
 from .names import is_selected, kind_of_name, nodule_names
 from .options import LabelOptions
+from .origins import require_one_origin
 
 logger = logging.getLogger(__name__)
 
@@ -67,6 +68,8 @@ def read_label_files(
     linker, index = FileLinker(root, scans), ScanIndex(scans)
     searched = [scan for scan in scans if not scan.skipped]
     linked = {path: replace(one, key=_key(path, one, linker, index, searched)) for path, one in readings.items()}
+    by_name = {path: one for path, one in linked.items() if readings[path].key is None}
+    require_one_origin(by_name, root, index, options.min_readers)
     return _without_copies(linked), scans
 
 

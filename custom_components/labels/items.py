@@ -18,6 +18,7 @@ from ..tables.datalists import Item, item_is_complete, labelled_item
 from ..tables.exams import ExamKey, ScanIndex
 from ..tables.ids import report_unmatched
 from ..tables.typos import refuse_typos
+from ..tables.values import MISSING
 from .consensus import Consensus, as_balls, consensus
 from .folders import read_label_files
 from .formats.label_tables import read_excluded_table, read_label_table
@@ -35,13 +36,13 @@ def labelled_items(
     excluded: Path | None = None,
     partial: bool = False,
     options: LabelOptions | None = None,
-    check_typos: bool = False,
+    subset: bool = False,
 ) -> list[Item]:
     """An item for each labelled scan, from a table, a label file or a folder of label files.
 
     A scan with no row in a complete table is free of nodules. Any other scan with no label is left out.
-    With ``partial`` the labels may be of scans that are not among the ``sources``; ``check_typos`` then still
-    refuses an id that looks mistyped.
+    With ``partial`` the labels may be of scans that are not among the ``sources``. Where those are a ``subset``
+    they may be too, but an id that looks mistyped is still refused.
     """
     options = options or LabelOptions()
     if not annotations.exists():
@@ -62,13 +63,16 @@ def labelled_items(
     _require_selected_names(readings, options)
     readings = [reading for reading in readings if reading.is_of_nodules]
     index = ScanIndex(scans)
-    if check_typos:
-        refuse_typos(_keys(readings), scans, "annotations")
-    _require_matches(readings, index, scans, annotations, partial)
+    _require_matches(readings, index, scans, annotations, partial or subset)
     of_scan = _by_searched_scan(readings, index)
     findings = read_excluded_table(excluded, options, index) if excluded else []
     unmatched = [str(key) for key in _keys(findings) if not index.candidates(key)]
-    report_unmatched(unmatched, len(findings), "excluded findings", partial=True)
+    if not partial:
+        refuse_typos(_keys(readings), scans, "annotations")
+        refuse_typos(_keys(findings), scans, "excluded findings")
+    # Where every annotation finds its scan, nothing says that any scan was left out.
+    left_out = subset and not all(map(index.candidates, _keys(readings)))
+    report_unmatched(unmatched, len(findings), "excluded findings", partial or left_out)
     ignored = _by_searched_scan(findings, index)
 
     items, results = [], []
@@ -149,7 +153,9 @@ def _by_searched_scan(readings: list[Reading], index: ScanIndex) -> dict[str, li
 def _grouping(scan: ScanSource, readings: list[Reading]) -> Item:
     """The patient that a table gives a scan that names none, and LUNA16's fold."""
     grouping: Item = {}
-    if not scan.facts.patient and (patients := [key.patient for key in _keys(readings) if key.patient]):
+    if not scan.facts.patient and (
+        patients := [key.patient for key in _keys(readings) if key.patient.lower() not in MISSING]
+    ):
         grouping["patient"] = patients[0]
     if subset := re.findall(r"(?i)[/\\]subset(\d)(?=[/\\])", str(scan.path)):
         grouping["fold"] = int(subset[-1])

@@ -57,6 +57,11 @@ def kind_of_name(name: str) -> str:
     return "unnamed" if _UNNAMED.fullmatch(words) else "unknown"
 
 
+def without_lesions(words: str) -> str:
+    """What a name's words say besides which nodule, or which kind of nodule, is meant."""
+    return re.sub(rf"\w*(?:{_LESION.pattern})\w*(?: \d+)?", "", words)
+
+
 def reader_named(name: str) -> str:
     reader = _READER.search(words_of(name))
     return reader[0] if reader else ""

@@ -14,7 +14,6 @@ class LabelOptions:
     columns: Sequence[str] = ()  # COLUMN=NAME pairs for a table
     incomplete: bool = False  # whether the scans may hold nodules that have no label
     reviewed: bool = False  # whether a person has checked what a model labelled
-    points: bool = False  # whether a table may give no sizes
 
     def __post_init__(self) -> None:
         if self.frame not in (None, "lps", "ras"):

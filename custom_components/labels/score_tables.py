@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..geometry import Nodules
+from ..geometry.frames import lps_from_frame
 from ..io import ScanSource
 from ..metrics import Froc, match_marks
 from ..tables.annotations import read_detections, read_scan_list
@@ -37,8 +38,8 @@ def froc_of_tables(
     Without ``partial``, an id that looks mistyped is refused.
     """
     listed = _with_images(read_scan_list(scans), images)
-    marks = _marks_by_scan(detections, [scan for scan in listed if not scan.skipped], scans, partial)
-    items = labelled_items(listed, annotations, excluded, partial=True, options=options, check_typos=not partial)
+    marks = _marks_by_scan(detections, listed, scans, partial)
+    items = labelled_items(listed, annotations, excluded, partial, options, subset=True)
     if not items:
         raise InputError(f"None of the scans in {scans} has labels in {annotations}")
     if unmarked := sum(item["seriesuid"] not in marks for item in items):
@@ -58,7 +59,7 @@ def _require_one_frame(items: list[Item], marks: Mapping[str, Nodules]) -> None:
         centers = marks.get(item["seriesuid"], Nodules.of()).center_lps_mm
         total += len(nodules)
         as_given += int(nodules.contain(centers).any(axis=1).sum())
-        mirrored += int(nodules.contain(centers * (-1, -1, 1)).any(axis=1).sum())
+        mirrored += int(nodules.contain(lps_from_frame("RAS", centers)).any(axis=1).sum())
     if mirrored > 2 * as_given and mirrored >= MIRRORED_FRACTION * total:
         raise InputError(
             f"The marks hit {as_given} of {total} nodules, but {mirrored} if x and y change sign, so one side may be "
@@ -73,13 +74,13 @@ def _with_images(listed: list[ScanSource], images: Sequence[ScanSource]) -> list
     return [replace(found.get(scan.seriesuid, scan), skipped=scan.skipped, stand_in=scan.stand_in) for scan in listed]
 
 
-def _marks_by_scan(detections: Path, searched: list[ScanSource], scans: Path, partial: bool) -> dict[str, Nodules]:
+def _marks_by_scan(detections: Path, listed: list[ScanSource], scans: Path, partial: bool) -> dict[str, Nodules]:
     submitted = {ExamKey(name): marks for name, marks in read_detections(detections).items()}
-    matched = ScanIndex(searched).match(submitted)
+    matched = ScanIndex([scan for scan in listed if not scan.skipped]).match(submitted)
     if submitted and not matched:
         raise InputError(f"No id in {detections} (such as {next(iter(submitted)).name!r}) is listed in {scans}")
     if not partial:
-        refuse_typos(submitted, searched, "detections")
+        refuse_typos(submitted, listed, "detections")
     unmatched = [key.name for key in submitted if key not in matched]
     report_unmatched(unmatched, len(submitted), "detections", partial=True)
     return {scan.seriesuid: submitted[key] for key, scan in matched.items()}

@@ -26,13 +26,17 @@ EXAM_ALIASES = {
     ),
     "study_uid": ("(?:ct|dicom)?(?:study|exam)(?:instance|i)?uid",),
     "accession_number": (f"acc(?:ession)?(?:{NUMBER}|id)?",),
-    "patient_id": (f"(?:patient|pat|pt|subject|participant)(?:id|{NUMBER})", "patient|subject|mrn|pid"),
+    "patient_id": (
+        f"(?:patient|pat|pt|subject|participant)(?:id|{NUMBER})",
+        f"patient|subject|pid|(?:mrn|medicalrecord){NUMBER}?",
+    ),
     "study_date": (f"{_EXAM}(?:date(?:time)?|dt(?:tm)?|datum)|date(?:of(?:the)?)?{_EXAM}", "date(?:time)?|datum"),
     "series_number": (f"(?:ct|dicom)?(?:series|serie|ser|se){NUMBER}?", "seriesid", "seriesnummer"),
     "id": (),
 }
 IDENTIFYING = ("seriesuid", "study_uid", "accession_number", "patient_id", "id")
 _OF_NO_EXAM = re.compile("birth|dob|geb|sop|frameof|annotat|tracking|nodule|lesion")
+_VISIT_COLUMN = re.compile(f"(?:visit|timepoint|tp|{_EXAM}?(?:year|yr|round))(?:id|name|{NUMBER})?")
 
 
 def exam_keys(table: Table, index: ScanIndex, chosen: Mapping[str, str]) -> list[ExamKey]:
@@ -61,6 +65,8 @@ def exam_keys(table: Table, index: ScanIndex, chosen: Mapping[str, str]) -> list
         keys.append(_with_meanings_settled(key, index))
     _refuse_gaps(table, keys)
     _refuse_other_patients(table, keys, index)
+    _refuse_contradicted_ids(table, keys, index)
+    _refuse_other_visits(table, keys, index, chosen)
     _refuse_other_exams(table, keys, index, chosen)
     return keys
 
@@ -82,23 +88,80 @@ def _refuse_gaps(table: Table, keys: list[ExamKey]) -> None:
     """Under a merged cell, or one typed once for several rows, a row would fall to whichever exam is at hand."""
     stated = {(key.name, key.patient) for key in keys if key.study_dates or key.accession_number or key.study_uid}
     for row, key in enumerate(keys):
-        bare = not (key.study_dates or key.accession_number or key.study_uid or is_uid(key.name))
-        if bare and (key.name, key.patient) in stated:
+        if not key.names_an_exam and (key.name, key.patient) in stated:
             raise InputError(f"{table.place(row)} names no exam, though other rows of {key} do; fill it in")
 
 
 def _refuse_other_patients(table: Table, keys: list[ExamKey], index: ScanIndex) -> None:
-    """Beside a scan's own id a patient may be a pseudonym. Beside a hospital's id it must be that exam's."""
+    """A patient beside another id must be that scan's. A volume file states none, so its rows must agree."""
+    patients: dict[str, str] = {}
     for row, key in enumerate(keys):
-        if not key.name or not key.patient or index.knows("id", key.name):
-            continue
-        stated = {loose(scan.facts.patient) for scan in index.candidates(key)} - {""}
-        of_an_exam = index.knows("accession_number", key.name) or index.knows("study_uid", key.name)
-        if stated and loose(key.patient) not in stated and (of_an_exam or index.knows("patient", key.patient)):
+        found = index.candidates(key) if key.name and key.patient.lower() not in MISSING else []
+        stated = {loose(scan.facts.patient) for scan in found} - {""}
+        if stated and key.patient != key.name and _is_another(key.patient, stated, index):
             raise InputError(
                 f"{table.place(row)}: {key.name!r} is not of the patient {key.patient!r}, by the scan's headers. "
                 "Correct the row, or pass --column patient_id= if the scans have other patient ids"
             )
+        if len(found) == 1 and not stated:
+            earlier = patients.setdefault(found[0].seriesuid, key.patient)
+            if loose(earlier) != loose(key.patient):
+                raise InputError(
+                    f"{table.place(row)}: {key.name!r} is of the patient {key.patient!r}, but above of {earlier!r}"
+                )
+
+
+def _is_another(patient: str, stated: set[str], index: ScanIndex) -> bool:
+    """A table may give the number alone, as 5 for LIDC-IDRI-0005, or a name where the headers have a number."""
+    if loose(patient) in stated:
+        return False
+    numbers = {loose(re.sub(r"^\D+", "", one)) for one in stated}
+    is_a_name = not re.search(r"\d", patient) and "" not in numbers
+    return index.knows("patient", patient) or not (is_a_name or loose(patient) in numbers)
+
+
+def _refuse_contradicted_ids(table: Table, keys: list[ExamKey], index: ScanIndex) -> None:
+    """A series UID finds its scan whatever else its row says, so one that was copied from another row would pass."""
+    for row, key in enumerate(keys):
+        found = index.candidates(key) if index.knows("id", key.name) else []
+        column = _contradicting_column(key, found[0].facts, index) if len(found) == 1 else ""
+        if column:
+            raise InputError(
+                f"{table.place(row)}: {table.name(column)} is not that of {key.name!r}, by the scan's headers. "
+                f"Correct the row, or pass --column {column}= if the scans have other values there"
+            )
+
+
+def _contradicting_column(key: ExamKey, facts: SeriesFacts, index: ScanIndex) -> str:
+    """Beside a UID, a date may be that of the reading, so it counts only where it is another exam's."""
+    for column in ("accession_number", "study_uid"):
+        given = loose(getattr(key, column))
+        stated = loose(getattr(facts, column))
+        if given not in (*MISSING, loose(key.name)) and stated and given != stated:
+            return column
+    if key.study_dates and facts.study_date and facts.study_date not in key.study_dates:
+        exams = index.candidates(ExamKey(patient=facts.patient, study_dates=key.study_dates))
+        return "study_date" if any(scan.facts.study_date for scan in exams) else ""
+    return ""
+
+
+def _refuse_other_visits(table: Table, keys: list[ExamKey], index: ScanIndex, chosen: Mapping[str, str]) -> None:
+    """Rows of a baseline and of a follow-up, or of another year, would all land on the exam at hand."""
+    for name, cells in table.other_columns(EXAM_ALIASES) if "study_date" not in chosen else []:
+        if not (_VISIT_COLUMN.fullmatch(plain(name)) or "baseline" in map(plain, cells)):
+            continue
+        visits: dict[str, str] = {}
+        for row, (key, cell) in enumerate(zip(keys, cells, strict=True)):
+            found = index.candidates(key) if cell and not index.names_an_exam(key) else []
+            if len(found) != 1:
+                continue
+            day = found[0].facts.study_date
+            is_other_year = day and re.fullmatch(r"(?:19|20)\d\d", cell) and not day.startswith(cell)
+            if is_other_year or visits.setdefault(found[0].seriesuid, plain(cell)) != plain(cell):
+                raise InputError(
+                    f"{table.place(row)}: by {name!r} it is of another exam than {found[0].seriesuid} or its other "
+                    "rows. Give each row's study date or accession number, or pass --column study_date= if it is not"
+                )
 
 
 def _account_for_other_columns(table: Table, chosen: Mapping[str, str]) -> None:

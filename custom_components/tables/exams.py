@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..io import ScanSource
 from ..io.volume_files import volume_id
 from .ids import file_name, is_uid, loose, shape_of
+from .visits import names_of_place, other_visit
 
 DATE_IN_NAME = re.compile(r"(?<![\d.])((?:19|20)\d\d)([-_.]?)(0[1-9]|1[0-2])\2(0[1-9]|[12]\d|3[01])(?:\d{6})?(?!\d)")
 NNUNET_CHANNEL = "_0000"
@@ -28,6 +29,10 @@ class ExamKey:
     study_dates: frozenset[str] = frozenset()  # YYYYMMDD; two where day and month could be either way round
     series_number: int | None = None
     frame_of_reference: str = ""
+
+    @property
+    def names_an_exam(self) -> bool:
+        return is_uid(self.name) or bool(self.study_dates or self.accession_number or self.study_uid)
 
     def __str__(self) -> str:
         first, *others = list(filter(None, (self.name, self.patient, self.accession_number, self.study_uid))) or [""]
@@ -85,6 +90,10 @@ class ScanIndex:
         """Whether some scan has this ``id``, ``patient``, ``accession_number``, ``study_uid`` or ``folder``."""
         return loose(name) in self._by[kind]
 
+    def names_an_exam(self, key: ExamKey) -> bool:
+        """Whether the key says which of a patient's exams is meant."""
+        return key.names_an_exam or any(self.knows(kind, key.name) for kind in ("accession_number", "study_uid"))
+
     def match(self, keys: Iterable[ExamKey]) -> dict[ExamKey, ScanSource]:
         """The scan that each key means. Keys that mean none are absent, and two that differ for one are an error."""
         matched = {key: scan for key in dict.fromkeys(keys) if (scan := self.find(key))}
@@ -115,11 +124,12 @@ class ScanIndex:
         return [one for one in self._reconstructions[self.searched(scan).seriesuid] if cites_series or not one.unwanted]
 
     def _at_path(self, name: str) -> list[ScanSource]:
-        """A table may give a file's path on another machine. Where folders are numbered, the last must agree."""
+        """A table may give a file's path on another machine. Its last folder must not be another case's or visit's."""
         *_, folder, stem = ["", *loose(name).split("/")]
         if not folder:
             return []
         named = self._by["file"].get(loose(stem), [])
+        named = [scan for scan in named if not other_visit(name.split("/")[-3:], names_of_place(scan))]
         return self._by["file"].get(f"{folder}/{stem}") or [
             scan
             for scan in named

@@ -11,15 +11,12 @@ from ..io import ScanSource
 from .exams import DATE_IN_NAME, ExamKey, ScanIndex
 from .ids import file_name, is_uid, shape_of
 from .values import EVIDENT_DATE, date_readings, evident_days, plain
+from .visits import EVIDENT_VISIT, names_of_place, other_visit
 
 SLICER_NAME_LENGTH = 50  # on Windows; Slicer cuts a longer one
 _CUT_IN_THE_MIDDLE = re.compile(r"(.{20})_[0-9a-fA-F]{4}_(.+)")
 _LEADING_WORD = re.compile(rf"(?i)(?:masks?|labels?|seg(?:mentation)?|report|{DATE_IN_NAME.pattern})[-_ ]")
 _BARE_DATE = re.compile(r"(?<![^-_ ])(?:\d{8}|\d\d-\d\d-\d\d|\d{6}|(?:19|20)\d\d)(?![^-_ ])")
-_VISIT = re.compile(
-    r"(?i)(?<![a-z])(?:follow[-_ ]?up|fu|baseline|prior|previous|(?:pre|post)[-_ ]?(?:op|treatment|therapy)|"
-    r"(?:visit|time[-_ ]?point|tp|year|month|week)[-_ ]?\d+|\d+[-_ ]?(?:months?|years?|weeks?))(?![a-z])"
-)
 
 
 class FileLinker:
@@ -36,25 +33,24 @@ class FileLinker:
     def key(self, path: Path, stem: str) -> ExamKey:
         """A file is of the scan, exam or patient that its name starts with, or else its nearest folder's name.
 
-        A date or an accession number further on in the path chooses among a patient's exams.
+        A date or an accession number elsewhere in the path chooses among a patient's exams.
         """
         parts = [*map(unquote, path.absolute().relative_to(self._root.parent).parts[:-1]), unquote(stem)]
-        keys = [self._key_from(parts[place:]) for place in range(len(parts))]
+        keys: list[ExamKey | None] = []
+        for place in range(len(parts)):
+            above = [folder for folder, key in zip(parts[1:place], keys[1:], strict=True) if not key]
+            keys.append(self._key_from(parts[place:], above))
         key = self._chosen(keys, parts, path)
         found = self._index.candidates(key)
         visit = _unconfirmed_visit(parts, found[0]) if len(found) == 1 else ""
-        if not visit or any(self._names_an_exam(one) for one in keys if one):
+        if not visit or any(self._index.names_an_exam(one) for one in keys if one):
             return key
         if self._words is not None:  # A report that fits no scan is listed as skipped.
             return ExamKey(" ".join(parts))
         raise InputError(
             f"{path} is of the exam {visit!r}, and nothing shows that the scan {found[0].seriesuid} is that one. "
-            "Put the exam's date or accession number in the file's name, or name it by the scan's id alone"
+            "Put the exam's date or accession number in the file's name, or give only the folder of the scan's own exam"
         )
-
-    def _names_an_exam(self, key: ExamKey) -> bool:
-        named = any(self._index.knows(kind, key.name) for kind in ("accession_number", "study_uid"))
-        return named or is_uid(key.name) or bool(key.study_dates or key.accession_number or key.study_uid)
 
     def _chosen(self, keys: list[ExamKey | None], parts: list[str], path: Path) -> ExamKey:
         named = keys[-1] or self._shortened(parts[-1], path)
@@ -64,7 +60,7 @@ class FileLinker:
             both = [scan for scan in by_name if scan.seriesuid in {other.seriesuid for other in by_folder}]
             if len(both) == 1:
                 return ExamKey(both[0].seriesuid)
-            if len(by_name) == len(by_folder) == 1:
+            if len(by_name) == 1 and by_folder and housed.name not in by_name[0].path.parts:
                 raise InputError(
                     f"{path} is named after {by_name[0].seriesuid}, but lies in a folder of {by_folder[0].seriesuid}'s"
                 )
@@ -73,25 +69,32 @@ class FileLinker:
             housed = None
         return named or housed or ExamKey(next(filter(is_uid, _starts_of(parts[-1])), parts[-1]))
 
-    def _key_from(self, parts: list[str]) -> ExamKey | None:
-        """The key that the first part starts with, narrowed by the rest of that part and by the later ones."""
+    def _key_from(self, parts: list[str], above: list[str]) -> ExamKey | None:
+        """The key that the first part starts with, narrowed by what follows, or else by the folders ``above`` it."""
         for name in _starts_of(parts[0]):
-            if found := self._index.candidates(key := ExamKey(name)):
-                rest = " ".join([parts[0].replace(name, " ", 1), *parts[1:]])
-                if day := EVIDENT_DATE.search(rest):
-                    key = replace(key, study_dates=evident_days(day[0]))
-                shapes = {shape_of(scan.facts.accession_number) for scan in found}
-                for word in re.split(r"[_ ]-?", EVIDENT_DATE.sub(" ", rest)):
-                    if len(word) > 3 and shape_of(word) in shapes:
-                        key = replace(key, accession_number=word)
-                    elif is_uid(word):
-                        key = replace(key, name=word) if self._index.knows("id", word) else replace(key, study_uid=word)
-                if not self._names_an_exam(key):
-                    key = replace(key, study_dates=_bare_days(rest, found))
-                own = EVIDENT_DATE.sub(" ", parts[0].replace(name, " ", 1)).replace(key.accession_number, "")
+            found = self._index.candidates(ExamKey(name))
+            if found:
+                rest = parts[0].replace(name, " ", 1)
+                key = self._narrowed(ExamKey(name), " ".join([rest, *parts[1:]]), found)
+                if not self._index.names_an_exam(key):
+                    key = self._narrowed(key, " ".join(above), found)
+                own = EVIDENT_DATE.sub(" ", rest).replace(key.accession_number, "")
                 if self._words is None or set(re.split(r"[-_. ]", own.lower())) <= {"", *self._words}:
                     return key
         return None
+
+    def _narrowed(self, key: ExamKey, text: str, found: Sequence[ScanSource]) -> ExamKey:
+        """With the date, accession number or UID that the text holds."""
+        day = EVIDENT_DATE.search(text)
+        if day:
+            key = replace(key, study_dates=evident_days(day[0]))
+        shapes = {shape_of(scan.facts.accession_number) for scan in found}
+        for word in re.split(r"[_ ]-?", EVIDENT_DATE.sub(" ", text)):
+            if len(word) > 3 and shape_of(word) in shapes:
+                key = replace(key, accession_number=word)
+            elif is_uid(word):
+                key = replace(key, name=word) if self._index.knows("id", word) else replace(key, study_uid=word)
+        return key if self._index.names_an_exam(key) else replace(key, study_dates=_bare_days(text, found))
 
     def _names_another(self, stem: str, housed: ExamKey) -> bool:
         """In ``labels/train/case2`` the folder is no evidence for ``images/train/case1``."""
@@ -116,7 +119,7 @@ class FileLinker:
 
 
 def _place_of(scan: ScanSource) -> str:
-    return " ".join([*scan.path.parts[-3:], scan.seriesuid])
+    return " ".join(names_of_place(scan))
 
 
 def _bare_days(text: str, scans: Sequence[ScanSource]) -> frozenset[str]:
@@ -132,10 +135,11 @@ def _bare_days(text: str, scans: Sequence[ScanSource]) -> frozenset[str]:
 
 def _unconfirmed_visit(parts: Sequence[str], scan: ScanSource) -> str:
     """A word such as ``followup`` in a file's path, which the scan's own path lacks."""
-    if parts[-1] == scan.seriesuid:
-        return ""
-    own = set(map(plain, _VISIT.findall(_place_of(scan))))
-    return next((word for word in _VISIT.findall(" ".join(parts[1:])) if plain(word) not in own), "")
+    other = other_visit(parts, names_of_place(scan))
+    if other or parts[-1] == scan.seriesuid:
+        return other
+    own = set(map(plain, EVIDENT_VISIT.findall(_place_of(scan))))
+    return next((word for word in EVIDENT_VISIT.findall(" ".join(parts[1:])) if plain(word) not in own), "")
 
 
 def title_of(stem: str, index: ScanIndex) -> str:

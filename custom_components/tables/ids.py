@@ -37,7 +37,7 @@ def shape_of(name: str) -> str:
 def report_unmatched(unmatched: Collection[str], total: int, what: str, partial: bool) -> None:
     """A mistyped id would make its scan count as free of nodules, so it is an error.
 
-    It is not with ``partial``, nor for a DICOM UID, which nobody types: LUNA16's tables name 888 scans.
+    It is not with ``partial``, nor for a DICOM UID: LUNA16's tables name 888 scans. ``refuse_typos`` sees to those.
     """
     typed = [name for name in unmatched if not is_uid(name)]
     if typed and not partial:

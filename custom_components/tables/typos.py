@@ -1,43 +1,103 @@
 """Telling a mistyped id from that of a scan which was left out on purpose."""
 
+import operator
 import re
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
+from itertools import takewhile
 
 from ..errors import InputError
 from ..io import ScanSource
 from .exams import ExamKey, ScanIndex
 from .ids import is_uid, loose
 
-# Both ours.
+# All ours.
 MIN_LIKENESS = 0.7
+MAX_SLIPS = 2  # characters in which a UID differs from the one that was meant
+MIN_UID_START = 5  # characters that are left of a UID that was cut short
 STRAY_FRACTION = 0.1  # of the ids; where more fit no scan, the scans are a subset
 
 
 def refuse_typos(keys: Collection[ExamKey], scans: Sequence[ScanSource], what: str) -> None:
-    """Suspect is an id like a scan's that has a form of its own, or is a rare stray while that scan has no row."""
+    """Suspect is an id like a scan's that belongs to no numbering, or is a rare stray while that scan has no row."""
     index = ScanIndex(scans)
     found = {key: index.candidates(key) for key in keys}
+    strays = {key: _id_of(key) for key in keys if not found[key]}
+    if not strays:
+        return
     claimed = {index.searched(scan).seriesuid for fitting in found.values() for scan in fitting}
-    strays = {key.name or key.accession_number or key.patient for key in keys if not found[key]}
-    strays = {name for name in strays if name and not is_uid(name)}
-    known = {name: scan.seriesuid for scan in scans if not scan.skipped for name in _typed_names(scan)}
-    forms = Counter(map(_form, {*known, *map(loose, strays)}))
-    few = len(strays) <= max(1, STRAY_FRACTION * len(keys))
-    unclaimed = [name for name, seriesuid in known.items() if few and seriesuid not in claimed]
-    for name in sorted(name for name in strays if loose(name) not in known):
-        rivals = list(known) if forms[_form(loose(name))] == 1 else unclaimed
-        if like := get_close_matches(loose(name), rivals, 1, MIN_LIKENESS):
+    # Of a patient's exams, one with no row stands for the patient.
+    ordered = sorted(scans, key=lambda scan: (not scan.skipped, scan.seriesuid not in claimed))
+    known = {name: index.searched(scan) for scan in ordered for name in _ids_of(scan)}
+    known = {name: scan for name, scan in known.items() if not scan.skipped}
+    few = len(set(strays.values())) <= max(1, STRAY_FRACTION * len(keys))
+    unclaimed = {name for name, scan in known.items() if few and scan.seriesuid not in claimed}
+    forms = Counter(map(_form, {*known, *strays.values()}))
+    typed = [name for name in known if not is_uid(name)]
+    uids = _Uids({name for name in known if is_uid(name)})
+    stray_uids = _Uids({name for name in strays.values() if is_uid(name)})
+
+    def meant_by(name: str) -> list[str]:
+        if name in known:  # The rest of its key is wrong, such as the date.
+            return [name] if name in unclaimed else []
+        near = uids.near(name)
+        # A scanner numbers its UIDs in order, and then many are as near to each other.
+        if near and len({*near, *uids.near(near[0]), *stray_uids.near(near[0])} - {name}) > 1:
+            near = [uid for uid in near if uid in unclaimed or not is_uid(name)]
+        if near or is_uid(name):
+            return near
+        rivals = typed if forms[_form(name)] == 1 else sorted(unclaimed.intersection(typed))
+        return get_close_matches(name, rivals, 1, MIN_LIKENESS)
+
+    for key, name in strays.items():
+        like = meant_by(name)
+        if like:
             raise InputError(
-                f"The id {name!r} in the {what} matches no listed scan, but is like {like[0]!r}. "
-                "Correct it, or pass --partial if that scan is left out on purpose"
+                f"The id {str(key)!r} in the {what} matches no scan, but is like that of {known[like[0]].seriesuid}. "
+                "Correct it, or pass --partial if its scan is left out on purpose"
             )
 
 
-def _typed_names(scan: ScanSource) -> list[str]:
-    names = scan.seriesuid, scan.facts.patient, scan.facts.accession_number
-    return [loose(name) for name in names if name and not is_uid(name)]
+class _Uids:
+    """Finds the UIDs that are a slip away from a text. One slip leaves their start alike, or else their end."""
+
+    def __init__(self, uids: Collection[str]) -> None:
+        self._by_start = sorted(uids)
+        self._by_end = sorted(uid[::-1] for uid in uids)
+
+    def near(self, name: str) -> list[str]:
+        beside = {*_beside(self._by_start, name), *(uid[::-1] for uid in _beside(self._by_end, name[::-1]))}
+        return sorted(uid for uid in beside if uid != name and _is_a_slip(name, uid))
+
+
+def _beside(ordered: list[str], name: str) -> list[str]:
+    place = bisect_left(ordered, name)
+    return ordered[max(place - 2, 0) : place + 3]
+
+
+def _is_a_slip(one: str, other: str) -> bool:
+    """Whether a few characters were mistyped, or a run of them was lost or added."""
+    start = _shared_start(one, other)
+    end = _shared_start(one[start:][::-1], other[start:][::-1])
+    shorter, longer = sorted(len(name) - start - end for name in (one, other))
+    if not shorter:
+        return start + end >= MIN_UID_START
+    return longer <= MAX_SLIPS or (shorter == longer and sum(map(operator.ne, one, other)) <= MAX_SLIPS)
+
+
+def _shared_start(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(operator.eq, one, other)))
+
+
+def _id_of(key: ExamKey) -> str:
+    return loose(key.name or key.study_uid or key.accession_number or key.patient)
+
+
+def _ids_of(scan: ScanSource) -> Iterator[str]:
+    facts = scan.facts
+    return map(loose, filter(None, (scan.seriesuid, facts.study_uid, facts.patient, facts.accession_number)))
 
 
 def _form(name: str) -> str:

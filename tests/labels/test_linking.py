@@ -262,3 +262,120 @@ def test_six_digits_that_fit_two_exams_need_their_order_stated():
     with pytest.raises(InputError, match="fits 2 scans"):
         items(f"MRN,Date,x,y,z,size\nP1,240115,{ROW}\n")
     assert labelled(f"MRN,Date (yymmdd),x,y,z,size\nP1,240115,{ROW}\n") == [SECOND]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("baseline/case1", "followup/case1"),
+        ("T0/case1", "T1/case1"),
+        ("case1/pre/mask", "case1/post/mask"),
+        ("case1_ses-01", "case1_ses-02"),
+        ("2022-05-06/case1", "2024-01-15/case1"),
+        ("2022/case1", "2024/case1"),
+    ],
+)
+def test_files_of_two_visits_never_share_a_scan(names):
+    volume()
+    for name in names:
+        mask(f"labels/{name}.nii", ball())
+    for min_readers in (1, 2):
+        with pytest.raises(InputError, match=r"both fit"):
+            items("labels", min_readers=min_readers)
+
+
+@pytest.mark.parametrize("folders", [("erste", "zweite"), (".", "old"), ("nodules_v1", "nodules_v2"), ("ab", "cd")])
+def test_folders_of_unknown_meaning_must_mark_the_same_nodules(folders):
+    volume()
+    for folder in folders:
+        mask(f"labels/{folder}/case1.nii", ball())
+    assert_labels(only("labels"), [NODULE])
+    mask(f"labels/{folders[1]}/case1.nii", ball() | ball(OTHER))
+    with pytest.raises(InputError, match="mark different nodules"):
+        items("labels")
+    assert_labels(only("labels", min_readers=2), [NODULE])
+
+
+@pytest.mark.parametrize(
+    "folders", [("reader_ab", "Reader CD"), ("rad1", "rad2"), ("solid", "ggo"), ("nodule1", "nodule2"), (".", "masks")]
+)
+def test_folders_of_readers_or_of_nodules_add_up(folders):
+    volume()
+    mask(f"labels/{folders[0]}/case1.nii", ball())
+    mask(f"labels/{folders[1]}/case1.nii", ball(OTHER))
+    assert_labels(only("labels"), [NODULE, [*OTHER, 8]], within_mm=0.5)
+
+
+@pytest.mark.parametrize(("own", "other"), [("baseline", "followup"), ("t0", "t1"), ("siteA", "siteB")])
+def test_a_file_in_the_folder_of_other_scans_stays_off_its_namesake(own, other):
+    for name in (f"{own}/case1", f"{other}/case2", f"{other}/case3"):
+        volume(name)
+    mask(f"own/{own}/case1.nii", ball())
+    assert labelled("own") == ["case1"]
+    mask(f"other/{other}/case1.nii", ball())
+    with pytest.raises(InputError, match="lies in a folder of"):
+        items("other")
+
+
+def test_a_label_of_the_follow_up_stays_off_the_baseline():
+    volume("baseline/case1")
+    mask("followup/case1.nii", ball())
+    with pytest.raises(InputError, match="nothing shows"):
+        items("followup")
+    with pytest.raises(InputError, match="No id"):
+        items(f"file,x,y,z,size\nfollowup/case1.nii,{ROW}\n")
+
+
+def test_a_folder_above_the_id_may_name_the_exam(two_exams):
+    mask("own/2024-01-15/P1.nii", ball())
+    assert labelled("own") == [SECOND]
+    mask("other/A300/P1.nii", ball())
+    with pytest.raises(InputError, match="No id"):
+        items("other")
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "second"), [("Visit", "1", "2"), ("Which", "Baseline", "12 mo"), ("Year", "2024", "2022")]
+)
+def test_rows_of_two_visits_never_share_a_scan(column, first, second):
+    series(FIRST, StudyDate="20240115")
+    table = f"MRN,{column},x,y,z,size\nP1,{first},{ROW}\n"
+    assert labelled(table) == [FIRST]
+    table += f"P1,{second},3,70,-126,6\n"
+    with pytest.raises(InputError, match=r"line 3.*another exam"):
+        items(table)
+    assert len(only(table, columns=["study_date="])["box"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("column", "meaning", "fitting", "other"),
+    [
+        ("MRN", "patient_id", ["p1", "1", "Doe Jane", "n/a"], "P2"),
+        ("Medical record no.", "patient_id", ["P1"], "123456"),
+        ("Accession", "accession_number", ["A200", ""], "A300"),
+        ("Study UID", "study_uid", ["1.2.3.4.5.7.2"], "1.2.3.4.5.7.1"),
+        ("Date", "study_date", ["2024-01-15", "2025-06-30"], "2023-02-01"),
+    ],
+)
+def test_what_stands_beside_a_scans_own_id_must_be_that_scans(column, meaning, fitting, other, two_exams):
+    table = f"seriesuid,{column},x,y,z,size\n{SECOND},{{}},{ROW}\n"
+    for cell in fitting:
+        assert labelled(table.format(cell)) == [SECOND]
+    with pytest.raises(InputError, match=f"line 2.*--column {meaning}="):
+        items(table.format(other))
+    assert labelled(table.format(other), columns=[f"{meaning}="]) == [SECOND]
+
+
+def test_a_volume_file_has_one_patient():
+    volume()
+    with pytest.raises(InputError, match="'B', but above of 'A'"):
+        items(f"scan,patient,x,y,z,size\ncase1,A,{ROW}\ncase1,B,3,70,-126,6\n")
+
+
+def test_a_mistyped_uid_leaves_no_scan_free_of_nodules():
+    volume(LONG)
+    volume("case1")
+    table = f"id,x,y,z,size\ncase1,{ROW}\n{LONG[:-1]},{ROW}\n"
+    with pytest.raises(InputError, match="is like that of"):
+        items(table)
+    assert labelled(table, partial=True) == ["case1"]

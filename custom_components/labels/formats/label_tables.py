@@ -12,9 +12,10 @@ import numpy as np
 
 from ...errors import InputError
 from ...geometry import Array
+from ...geometry.frames import lps_from_frame
 from ...tables import Table, read_table
 from ...tables.annotations import POSITION_ALIASES, POSITION_COLUMNS, UNSIZED_FINDING_MM, positions
-from ...tables.columns import MissingColumns, column_choices
+from ...tables.columns import MissingColumns, column_choices, header_rows
 from ...tables.exam_columns import EXAM_ALIASES, IDENTIFYING, NUMBER, exam_keys
 from ...tables.exams import ExamKey, ScanIndex
 from ...tables.numbering import SliceNumbers, cited_point
@@ -47,10 +48,10 @@ def read_label_table(path: Path, options: LabelOptions, index: ScanIndex) -> tup
     layout = layout_of(path)
     if layout.name:
         logger.info("Reading %s as a table of %s.", path.name, layout.name)
-    chosen = {**layout.columns, **column_choices(options.columns, [name for name in ALIASES if name != "id"])}
+    chosen = {**layout.columns, **_choices(options)}
     whole, keys = _table(path, chosen, layout, index)
     sizes = [column for way in size_columns(whole) for column in way]
-    if not sizes and not (options.points or layout.points or chosen.get("diameter_mm") == ""):
+    if not sizes and not (layout.points or chosen.get("diameter_mm") == ""):
         raise InputError(
             f"{path} lacks diameter_mm, or a volume, two axes or a box's sides. Name its column with "
             "--column diameter_mm=NAME, or pass --column diameter_mm= if the rows are only points"
@@ -64,8 +65,7 @@ def read_label_table(path: Path, options: LabelOptions, index: ScanIndex) -> tup
     diameters = diameters_mm(table)
     centers = _centers(table, [keys[row] for row in rows], options, index)
     if sizes:
-        sized = ~np.isnan(diameters) | (not options.points)
-        require_nodule_sizes(table.where(sized), diameters[sized])
+        require_nodule_sizes(table, diameters)
     votes = layout.votes(table) if layout.votes else np.nan_to_num(table.numbers_or_none("votes"), nan=1)
 
     # A row that already counts its readers is merged with no other.
@@ -85,7 +85,14 @@ def read_label_table(path: Path, options: LabelOptions, index: ScanIndex) -> tup
 
 def read_excluded_table(path: Path, options: LabelOptions, index: ScanIndex) -> list[Reading]:
     """Findings that are neither nodules nor false positives. One with no size, or a negative one, is 10 mm."""
-    whole, keys = _table(path, {}, Layout(), index)
+    names = {plain(name) for row in header_rows(path) for name in row}
+    # The user names the columns of the nodules' table, which this one need not share.
+    chosen = {
+        column: name
+        for column, name in _choices(options).items()
+        if (plain(name) in names if name else column in EXAM_ALIASES)
+    }
+    whole, keys = _table(path, chosen, Layout(), index)
     rows = np.flatnonzero(np.any([whole.given(column) for column in _position_columns(whole)], axis=0))
     table, marks = _only(whole, rows), defaultdict(list)
     diameters = diameters_mm(table)
@@ -95,6 +102,10 @@ def read_excluded_table(path: Path, options: LabelOptions, index: ScanIndex) -> 
     ):
         marks[keys[row]].append(Mark(center, float(diameter), ignored=True))
     return [Reading(own, key) for key, own in marks.items()]
+
+
+def _choices(options: LabelOptions) -> dict[str, str]:
+    return column_choices(options.columns, [name for name in ALIASES if name != "id"])
 
 
 def _table(path: Path, chosen: Mapping[str, str], layout: Layout, index: ScanIndex) -> tuple[Table, list[ExamKey]]:
@@ -146,7 +157,7 @@ def _position_columns(table: Table) -> tuple[str, ...]:
 
 def _centers(table: Table, keys: list[ExamKey], options: LabelOptions, index: ScanIndex) -> Array:
     if table.has(*POSITION_COLUMNS):
-        return positions(table) * ((-1, -1, 1) if options.frame == "ras" else 1)
+        return lps_from_frame(options.frame or "LPS", positions(table))
     columns, rows, instances = map(table.numbers, PIXEL_COLUMNS)
     table.require(instances == np.rint(instances), "instance_number", "a whole number")
     numbered, centers = lru_cache(16)(SliceNumbers.of), np.zeros((len(keys), 3))

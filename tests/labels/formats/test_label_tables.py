@@ -103,7 +103,6 @@ def test_points_are_read_only_when_asked_and_sized_from_the_scan():
     with pytest.raises(InputError, match="lacks diameter_mm"):
         items(table)
     assert_labels(only(table, columns=["diameter_mm="]), [NODULE], within_mm=0.7)
-    assert_labels(only(table, points=True), [NODULE], within_mm=0.7)
 
 
 def test_detections_are_no_labels_until_reviewed():
