@@ -13,12 +13,14 @@ from ..io.archives import file_on_disk, is_copy, is_zip
 from ..io.leftovers import leftover_kind
 from ..io.volume_files import volume_id
 from ..io.walking import files_in, members_in
+from ..tables import TABLE_SUFFIXES
 from ..tables.exams import ExamKey, ScanIndex
 from ..tables.file_names import FileLinker, title_of
 from ..tables.ids import is_uid
 from .formats import read_label_file, stem_of
+from .formats.label_tables import holds_labels
 from .marks import Reading
-from .names import is_selected, kind_of_name, nodule_names
+from .names import is_selected, kind_of_name, listed, nodule_names, words_of
 from .options import LabelOptions
 from .origins import require_one_origin
 
@@ -28,6 +30,7 @@ logger = logging.getLogger(__name__)
 COMPANIONS = (".raw", ".zraw", ".img", ".png", ".mrml", ".ctbl", ".lock", ".md", ".ini", ".db", "")
 DOCUMENTS = (".txt", ".md", ".pdf", ".docx", ".png", ".jpg", ".py")
 SLICERS_NAMES = r"(?:R|L|F|P|OC|CC|MarkupsROI|Segmentation)(?:_\d+)?"  # for a new node
+NNUNETS_PREDICTION_SETTINGS = "predict_from_raw_data_args.json"
 
 
 def read_label_files(
@@ -58,9 +61,7 @@ def read_label_files(
             "DICOM SEG or RTSTRUCT, or LIDC's XML"
         )
     unread = [path for path in paths if path not in readings and path.absolute() not in of_scans]
-    if kinds := Counter(path.suffix for path in unread if path.suffix.lower() not in COMPANIONS):
-        listed = ", ".join(f"{count} {suffix}" for suffix, count in kinds.most_common(5))
-        logger.warning("Files among the labels that hold none in a format that is read: %s", listed)
+    _account_for(unread)
 
     _warn_of_unsaved_boxes(readings)
     not_scans = {path.resolve() for path in (*readings, *proposed, *organs)}
@@ -71,6 +72,16 @@ def read_label_files(
     by_name = {path: one for path, one in linked.items() if readings[path].key is None}
     require_one_origin(by_name, root, index, options.min_readers)
     return _without_copies(linked), scans
+
+
+def _account_for(unread: Sequence[Path]) -> None:
+    for path in unread:
+        if path.suffix.lower() in TABLE_SUFFIXES and holds_labels(path):
+            raise InputError(f"{path} is a table of labels among label files; give either it, or a folder without it")
+    kinds = Counter(path.suffix for path in unread if path.suffix.lower() not in COMPANIONS)
+    if kinds:
+        counts = ", ".join(f"{count} {suffix}" for suffix, count in kinds.most_common(5))
+        logger.warning("Files among the labels that hold none in a format that is read: %s", counts)
 
 
 def _refuse_archives(unread: Sequence[Path], paths: Sequence[Path], of_scans: Collection[Path]) -> None:
@@ -105,6 +116,10 @@ def _other_structures(titles: set[str], select: Sequence[str], root: Path) -> se
     """Where each structure has a file of its own, the files' names are read as segments' names are."""
     by_title = _selecting(titles, select)
     kinds = set(map(kind_of_name, titles))
+    if kinds == {"other"} and not select:
+        raise InputError(
+            f"The masks in {root} are named {listed(titles)}; if some are nodules, name them with --select"
+        )
     if not by_title and not ("other" in kinds and len(kinds) > 1):
         return set()
     return titles - nodule_names(dict.fromkeys(titles, "unknown"), by_title, root.name)
@@ -154,9 +169,14 @@ def _in_datastore(path: Path, tag: str) -> bool:
 
 
 def _is_model_output(path: Path) -> bool:
-    """MONAI Label's own, or a mask that still lies where ``nodules detect`` wrote it."""
+    """A file that is called a prediction, or still lies where MONAI Label, nnU-Net or ``nodules detect`` wrote it."""
     folder = path.absolute().parent
-    return _in_datastore(path, "original") or (folder.name == "masks" and (folder.parent / "detections.csv").is_file())
+    return (
+        bool(re.search(r"\bpred(?:s|icted|ictions?)?\b", words_of(f"{folder.name} {path.name}")))
+        or _in_datastore(path, "original")
+        or (folder / NNUNETS_PREDICTION_SETTINGS).is_file()
+        or (folder.name == "masks" and (folder.parent / "detections.csv").is_file())
+    )
 
 
 def _without_copies(readings: dict[Path, Reading]) -> dict[Path, Reading]:

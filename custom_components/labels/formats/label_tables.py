@@ -29,6 +29,7 @@ from .table_sizes import SIZE_ALIASES, diameters_mm, require_nodule_sizes, size_
 logger = logging.getLogger(__name__)
 
 PIXEL_COLUMNS = ("column", "row", "instance_number")
+REQUIRED = (IDENTIFYING, *zip(POSITION_COLUMNS, PIXEL_COLUMNS, strict=True))
 ALIASES = {
     **EXAM_ALIASES,
     **POSITION_ALIASES,
@@ -104,13 +105,22 @@ def read_excluded_table(path: Path, options: LabelOptions, index: ScanIndex) -> 
     return [Reading(own, key) for key, own in marks.items()]
 
 
+def holds_labels(path: Path) -> bool:
+    """Whether a table has rows of scans and positions that are not a model's."""
+    try:
+        table = read_table(path, REQUIRED, ALIASES)
+    except InputError:
+        return False
+    return bool(table.rows) and not is_model_output(table)
+
+
 def _choices(options: LabelOptions) -> dict[str, str]:
     return column_choices(options.columns, [name for name in ALIASES if name != "id"])
 
 
 def _table(path: Path, chosen: Mapping[str, str], layout: Layout, index: ScanIndex) -> tuple[Table, list[ExamKey]]:
     try:
-        table = read_table(path, [IDENTIFYING, *zip(POSITION_COLUMNS, PIXEL_COLUMNS, strict=True)], ALIASES, chosen)
+        table = read_table(path, REQUIRED, ALIASES, chosen)
     except MissingColumns as error:
         raise InputError(f"{error}. Name a column with --column, as in --column 'coordX=Left (mm)'") from error
     _refuse_further_positions(table)

@@ -21,7 +21,7 @@ CLASS_ALIASES = {
         "(?:is|isa|has|true|real|confirmed)?(?:nodule|lesion)(?:present)?(?:yn|yesno|01|flag|present|confirmed)",
         "(?:isa|has|true|real|confirmed)nodule|islesion|nodule|accepted|keep|(?:is)?truepositive",
     ),
-    "not_nodule": ("(?:is)?(?:non?|nota?)nodule|(?:is)?falsepositive|fp|rejected",),
+    "not_nodule": ("(?:is)?(?:non?|nota?)nodule|(?:is)?falsepositive|fp|rejected|(?:is)?deleted",),
     "ignore": ("(?:is)?(?:ignored?|excluded?)",),
     "class": ("class(?:name|label|id)?|label(?:name|id)?", "(?:finding|lesion|abnormality)(?:type|class|category)"),
 }
@@ -36,12 +36,19 @@ DESCRIPTIONS = (
     "lesiontype",
     "classification",
     "verdict",
+    "organ",
 )
 MAX_RATING = 10  # ours: readers rate on scales up to this
-_SCORE = re.compile("(?:ai|cad|model|detection)?(?:probability|prob|confidence|score)(?:in)?(?:pct|percent(?:age)?)?")
+_SCORE = re.compile(
+    "(?:ai|cad|model|det(?:ection)?|pred(?:icted|iction)?|nodule)?(?:probability|prob|conf(?:idence)?|score|logit)"
+    "(?:score)?(?:in)?(?:pct|percent(?:age)?)?"
+)
+# A "no" under one of these may say that the row is no nodule, or something else of it.
+_APPROVAL = re.compile("included?|valid|correct|confirmed|verified|approved|(?:ground)?truth|gt")
+_TICKS = ("x", "+", "\N{CHECK MARK}", "\N{HEAVY CHECK MARK}")
 # Whole cells, by their words.
 _NODULE = re.compile("(?:lung |pulmonary )?nodules?")
-_NO_NODULE = re.compile("(?:non?|not(?: an?)?) ?nodule|false positive|fp|rejected")
+_NO_NODULE = re.compile("no nodule|fp|rejected|deleted|(?:(?:non|not(?: an?)?) ?nodule|false positive)(?: .*)?")
 
 
 def nodule_rows(table: Table, select: Sequence[str]) -> tuple[Array, list[str]]:
@@ -74,9 +81,12 @@ def refuse_unread_classes(table: Table, read: Iterable[str]) -> None:
     """A column of any name may say that a row is no nodule, but it may also speak of an earlier scan."""
     for name, cells in table.other_columns([*read, *DESCRIPTIONS]):
         names = set(filter(None, cells))
-        others = [one for one in names if _kind(one) == "other"] if _names_nodules(names) else []
+        others = [one for one in names if _kind(one) == "other"]
+        if not _names_nodules(names):  # Among remarks, only a finding's bare name is a class.
+            has_nodules = any(words_of(one).endswith(" nodule") for one in names)
+            others = [one for one in others if has_nodules and " " not in words_of(one)]
         others += [one for one in names if _NO_NODULE.fullmatch(words_of(one))]
-        if others or (plain(name) in ("include", "included", "valid") and {one.lower() for one in names} & set(NO)):
+        if others or (_APPROVAL.fullmatch(plain(name)) and {one.lower() for one in names} & set(NO)):
             column = "class" if others else "is_nodule"
             raise InputError(
                 f"The column {name!r} of {table.path} holds {listed(others or names)}. Pass --column '{column}={name}' "
@@ -110,6 +120,8 @@ def is_model_output(table: Table) -> bool:
 def _holds_probabilities(name: str, cells: list[str]) -> bool:
     """Fractions or percentages, and not a reader's rating."""
     values = np.array([number(cell, True, {"%": 1.0}) for cell in cells])
+    if "logit" in plain(name):
+        return bool(np.isfinite(values).any())
     in_percent = re.search("(?i)%|pct|percent", " ".join([name, *cells])) or (values > MAX_RATING).any()
     return bool(((values > 0) & (values < (100 if in_percent else 1))).any())
 
@@ -117,6 +129,9 @@ def _holds_probabilities(name: str, cells: list[str]) -> bool:
 def _flags(table: Table, column: str, default: bool) -> Array:
     """A column named "Nodule" may instead number or name the nodules."""
     cells = {cell.lower() for cell in table.texts(column)} - {""}
+    if default and not cells.isdisjoint((*YES, *_TICKS)) and cells <= {*YES, *NO, *_TICKS}:
+        # Beside rows that say yes, an empty cell may mean no, or not yet judged.
+        table.require([bool(cell) for cell in table.texts(column)], column, "yes or no in every row")
     numbered = all(cell.removesuffix(".0").isdigit() for cell in cells) or cells.isdisjoint((*YES, *NO))
     if not cells <= {*YES, *NO} and numbered and plain(table.name(column)) == "nodule":
         return np.array([_kind(cell) != "other" for cell in table.texts(column)], dtype=bool)

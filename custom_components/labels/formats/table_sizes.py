@@ -8,7 +8,7 @@ from ...errors import InputError
 from ...geometry import Array
 from ...tables import Table
 from ...tables.annotations import MAX_DIAMETER_MM
-from ...tables.values import MM3_PER_UNIT, MM_PER_UNIT, number
+from ...tables.values import MM3_PER_UNIT, MM_PER_UNIT, number, plain
 from ..marks import ball_diameter_mm
 
 _DIAMETER = "(?:diam(?:eter)?|size)"
@@ -43,6 +43,7 @@ def size_columns(table: Table) -> list[list[str]]:
 
 def diameters_mm(table: Table) -> Array:
     """Each row's diameter, the mean of its axes or sides, or the diameter of a ball of its volume; else NaN."""
+    _refuse_unit_columns(table)
     diameters = np.full(len(table.rows), np.nan)
     for way in size_columns(table):
         if {"cm", ""} <= set(map(table.unit, way)):
@@ -64,6 +65,17 @@ def require_nodule_sizes(table: Table, diameters: Array) -> None:
             f"The median diameter in {table.path} is {np.median(diameters):.2g}; sizes must be in mm, not cm, "
             "unless the column's name says otherwise, as 'Diameter (cm)' and 'Volume (mL)' do"
         )
+
+
+def _refuse_unit_columns(table: Table) -> None:
+    """A unit in a column of its own does not say which of the numbers it is of."""
+    for name, cells in table.other_columns(()):
+        others = {"cm", "cm3", "ml", "cc", "px", "pixels", "voxels"}.intersection(map(plain, cells))
+        if others and re.search("units?$|^uom$", plain(name)):
+            raise InputError(
+                f"The column {name!r} of {table.path} holds {min(others)!r}. Give sizes in mm, or put the unit in the "
+                "size's own cell or in its column's name, and remove that column"
+            )
 
 
 def _lengths_mm(table: Table, column: str) -> Array:

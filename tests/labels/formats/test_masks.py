@@ -176,3 +176,28 @@ def test_a_piece_of_ct_on_air_is_refused():
     mask("case1.nii", np.where(ball(), hu, -1024).astype(np.int16))
     with pytest.raises(InputError, match="neither a scan nor a mask"):
         items("case1.nii")
+
+
+@pytest.mark.parametrize("name", ["labels/case1_pred", "labels/predictions/case1", "nnunet/case1"])
+def test_predicted_masks_are_no_labels_until_reviewed(name):
+    written("nnunet/predict_from_raw_data_args.json", "{}")
+    mask(f"{name}.nii", ball())
+    with pytest.raises(InputError, match="--reviewed"):
+        items(name.partition("/")[0])
+    assert_labels(only(name.partition("/")[0], reviewed=True), [NODULE])
+
+
+def test_masks_that_are_all_named_as_something_else():
+    mask("labels/case1_vessel.nii", ball())
+    with pytest.raises(InputError, match=r"'vessel'.*--select"):
+        items("labels")
+    assert_labels(only("labels", select=["vessel"]), [NODULE])
+
+
+def test_a_table_of_labels_among_masks_is_not_passed_over():
+    mask("labels/case1.nii", ball())
+    written("labels/ages.csv", "id,age\ncase1,60\n")
+    assert_labels(only("labels"), [NODULE])
+    written("labels/more.csv", "id,x,y,z,size\ncase1,3,70,-126,6\n")
+    with pytest.raises(InputError, match="table of labels among"):
+        items("labels")

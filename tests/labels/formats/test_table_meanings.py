@@ -101,3 +101,38 @@ def test_negative_may_mean_benign():
 def test_percentages_are_a_models_too(cells):
     with pytest.raises(InputError, match="--reviewed"):
         only(two_rows(*cells))
+
+
+def two_rows(column, first, second):
+    return f"id,x,y,z,size,{column}\ncase1,-18,80,-135,8,{first}\ncase1,3,70,-126,6,{second}\n"
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "second", "cause"),
+    [
+        ("Nodule?", "x", "", "yes or no in every row"),
+        ("is_nodule", "1", "", "yes or no in every row"),
+        ("Status", "confirmed", "deleted", "class=Status"),
+        ("Comment", "", "not a nodule - vessel", "class=Comment"),
+        ("Diagnosis", "solid nodule", "vessel", "class=Diagnosis"),
+        ("Ground truth", "1", "0", "is_nodule=Ground truth"),
+        ("Organ", "lung", "liver", "--select"),
+        ("Unit", "mm", "cm", "holds 'cm'"),
+        ("conf", "0.93", "0.2", "--reviewed"),
+        ("pred_score", "0.93", "0.2", "--reviewed"),
+        ("logit", "3.9", "-2.2", "--reviewed"),
+    ],
+)
+def test_a_column_that_puts_a_row_in_doubt_stops_it(column, first, second, cause):
+    volume()
+    with pytest.raises(InputError, match=cause):
+        items(two_rows(column, first, second))
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "second", "count"),
+    [("Deleted", "0", "1", 1), ("Comment", "new nodule", "next to a vessel", 2), ("Unit", "mm", "ICU", 2)],
+)
+def test_a_column_that_leaves_no_doubt_is_heeded(column, first, second, count):
+    volume()
+    assert len(only(two_rows(column, first, second))["box"]) == count
