@@ -41,7 +41,8 @@ def rename_earlier(path: Path) -> None:
 
 def set_aside(folder: Path, names: Iterable[str]) -> None:
     """Move those of the named files that exist into the first free ``folder/earlier-N``."""
-    if existing := [folder / name for name in names if (folder / name).exists()]:
+    existing = [folder / name for name in names if (folder / name).exists()]
+    if existing:
         shelf = next(path for n in itertools.count(1) if not (path := folder / f"earlier-{n}").exists())
         shelf.mkdir()
         for path in existing:

@@ -43,7 +43,8 @@ class Locator:
         scans = [source for source in choose_series(sources, break_ties=False) if not source.skipped]
         scans = [source for source in scans if not source.unopened] or scans or sources[:1]
         if len(scans) > 1:
-            if faults := [source.fault for source in scans if source.fault]:
+            faults = [source.fault for source in scans if source.fault]
+            if faults:
                 raise ScanError(faults[0], path)
             whose = "different patients' series" if len({scan.facts.patient for scan in scans}) > 1 else "scans"
             named = ", ".join(source.seriesuid for source in scans[:5])
@@ -57,7 +58,8 @@ class Locator:
         return self._stamps[path]
 
     def _by_id(self, folder: Path) -> dict[str, list[ScanSource]]:
-        if not (by_id := self._shared.get(folder, {})):
+        by_id = self._shared.get(folder, {})
+        if not by_id:
             for source in find_scans([folder]):
                 by_id.setdefault(source.seriesuid, []).append(source)
             if len(by_id) > 1:

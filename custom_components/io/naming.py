@@ -20,7 +20,8 @@ _CODE = re.compile(
     r"(?i)(?:(?:case|patient|pat|subject|subj|sub|scan|study|exam|series|lung|lndb|lidc-idri|ct|id|pt|[a-z])[-_. ]?)?"
     r"\d{1,7}(?:[-_.]\d{1,4})*|(?:(?:case|patient|scan)[-_. ]?)?[a-z]|\d(?:\.\d+){4,}"
 )
-_DAY, _MONTH = r"(?:0[1-9]|[12]\d|3[01])", "(?:0[1-9]|1[0-2])"
+_DAY = r"(?:0[1-9]|[12]\d|3[01])"
+_MONTH = "(?:0[1-9]|1[0-2])"
 _DATE = re.compile(
     r"(?<!\d)(?:(?:19|20)\d\d[-_.]\d\d?[-_.]\d\d?|\d\d?[-_.]\d\d?[-_.](?:19|20)?\d\d)(?!\d)|"
     rf"^(?:\d\d{_MONTH}{_DAY}|(?:{_DAY}{_MONTH}|{_MONTH}{_DAY})\d\d|[1-9]{_DAY}19\d\d)(?!\d)"

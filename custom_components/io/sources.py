@@ -108,7 +108,8 @@ class ScanSource:
         if self.listing is None:
             return np.ones(len(points_lps_mm), dtype=bool)
         frames = [copies[0] for copies in self.frames()]
-        first, step = frames[0], (frames[-1].position_lps_mm - frames[0].position_lps_mm) / (len(frames) - 1)
+        first = frames[0]
+        step = (frames[-1].position_lps_mm - frames[0].position_lps_mm) / (len(frames) - 1)
         indices = np.linalg.solve(
             np.column_stack([*first.steps_lps_mm, step]), (points_lps_mm - first.position_lps_mm).T
         )

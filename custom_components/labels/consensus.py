@@ -45,8 +45,10 @@ def _without_repeats(marks: list[Mark]) -> list[Mark]:
 
     The largest stands for them, but for lines it takes their mean length.
     """
-    balls, is_axis = as_balls(marks), np.array([mark.is_axis for mark in marks])
-    left, kept = np.ones(len(marks), dtype=bool), {}
+    balls = as_balls(marks)
+    is_axis = np.array([mark.is_axis for mark in marks])
+    left = np.ones(len(marks), dtype=bool)
+    kept = {}
     for at in np.argsort(-balls.diameter_mm, kind="stable").tolist():
         if left[at]:
             reach = np.where(is_axis & is_axis[at], balls.diameter_mm[at], balls.diameter_mm) / 2

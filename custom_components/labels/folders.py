@@ -42,7 +42,8 @@ def read_label_files(
     if proposed and any(_in_datastore(path, "final") for path in paths):
         logger.info("Left out %d files in labels/original, where MONAI Label keeps its models' output.", len(proposed))
         paths = [path for path in paths if path not in proposed]
-    index, readings = ScanIndex(scans), dict[Path, Reading]()
+    index = ScanIndex(scans)
+    readings = dict[Path, Reading]()
     of_scans = {file.absolute() for scan in scans if not scan.skipped for file in scan.files()}
     titles = {path: title_of(stem_of(path), index) for path in paths if _is_plain_mask(path, of_scans)}
     left_out = _other_structures(set(titles.values()), options.select, root)
@@ -51,7 +52,8 @@ def read_label_files(
     by_title = _selecting(titles.values(), options.select)
     of_values = replace(options, select=[name for name in options.select if name not in by_title])
     for path in paths:
-        if reading := _read(path, of_values if path in titles else options, index):
+        reading = _read(path, of_values if path in titles else options, index)
+        if reading:
             names = (*reading.names, *filter(None, [titles.get(path)]))
             readings[path] = replace(reading, by_model=reading.by_model or _is_model_output(path), names=names)
     _refuse_archives([path for path in paths if path not in readings], list(files_in(root)), of_scans)
@@ -66,7 +68,8 @@ def read_label_files(
     _warn_of_unsaved_boxes(readings)
     not_scans = {path.resolve() for path in (*readings, *proposed, *organs)}
     scans = [scan for scan in scans if scan.dicom_files or scan.path.resolve() not in not_scans]
-    linker, index = FileLinker(root, scans), ScanIndex(scans)
+    linker = FileLinker(root, scans)
+    index = ScanIndex(scans)
     searched = [scan for scan in scans if not scan.skipped]
     linked = {path: replace(one, key=_key(path, one, linker, index, searched)) for path, one in readings.items()}
     by_name = {path: one for path, one in linked.items() if readings[path].key is None}
@@ -155,7 +158,8 @@ def _warn_of_unsaved_boxes(paths: Collection[Path]) -> None:
         box = re.fullmatch(r"(.+)_roi(\d+)\.mrk\.json", path.name)
         if box and path.with_name(f"{box[1]}.mrk.json") not in paths:
             saved[box[1]].add(int(box[2]))
-    if gaps := [name for name, numbers in saved.items() if len(numbers) < max(numbers)]:
+    gaps = [name for name, numbers in saved.items() if len(numbers) < max(numbers)]
+    if gaps:
         logger.warning(
             "%d scans, such as %s, lack some of their numbered boxes, which therefore count as no nodules. "
             "If those were right, tick them too in Slicer's Save dialog.",

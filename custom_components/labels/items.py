@@ -53,7 +53,8 @@ def labelled_items(
         by_model = [annotations] if any(reading.by_model for reading in readings) else []
     else:
         by_path, scans = read_label_files(annotations, sources, options)
-        readings, lists_every_scan = list(by_path.values()), False
+        readings = list(by_path.values())
+        lists_every_scan = False
         by_model = [path for path, reading in by_path.items() if reading.by_model]
     if by_model and not options.reviewed:
         raise InputError(
@@ -75,7 +76,8 @@ def labelled_items(
     report_unmatched(unmatched, len(findings), "excluded findings", partial or left_out)
     ignored = _by_searched_scan(findings, index)
 
-    items, results = [], []
+    items = []
+    results = []
     scans = [scan for scan in scans if not scan.seriesuid.startswith(UNNAMED)]
     for scan in scans:
         if not scan.skipped and (scan.seriesuid in of_scan or (lists_every_scan and not options.incomplete)):
@@ -132,7 +134,8 @@ def _described(scan: ScanSource | None) -> str:
 
 def _by_searched_scan(readings: list[Reading], index: ScanIndex) -> dict[str, list[Reading]]:
     """Labels on a skipped reconstruction move to the one that is searched, which shares its coordinates."""
-    matched, found = index.match(_keys(readings)), defaultdict(list)
+    matched = index.match(_keys(readings))
+    found = defaultdict(list)
     for reading in readings:
         if reading.key not in matched:
             continue
@@ -153,11 +156,11 @@ def _by_searched_scan(readings: list[Reading], index: ScanIndex) -> dict[str, li
 def _grouping(scan: ScanSource, readings: list[Reading]) -> Item:
     """The patient that a table gives a scan that names none, and LUNA16's fold."""
     grouping: Item = {}
-    if not scan.facts.patient and (
-        patients := [key.patient for key in _keys(readings) if key.patient.lower() not in MISSING]
-    ):
+    patients = [key.patient for key in _keys(readings) if key.patient.lower() not in MISSING]
+    if patients and not scan.facts.patient:
         grouping["patient"] = patients[0]
-    if subset := re.findall(r"(?i)[/\\]subset(\d)(?=[/\\])", str(scan.path)):
+    subset = re.findall(r"(?i)[/\\]subset(\d)(?=[/\\])", str(scan.path))
+    if subset:
         grouping["fold"] = int(subset[-1])
     return grouping
 
@@ -170,11 +173,14 @@ def _report_marks(marks: list[Mark], results: list[Consensus], options: LabelOpt
         counts = ", ".join(f"{findings} by {readers}" for readers, findings in sorted(votes.items()))
         logger.info("Findings by the number of readers who marked them: %s.", counts)
         logger.info("A nodule needs %d (--min-readers); a finding with fewer is ignored.", options.min_readers)
-    if repeats := sum(result.repeats for result in results):
+    repeats = sum(result.repeats for result in results)
+    if repeats:
         logger.info("%d marks repeat another of the same nodule, which counts once.", repeats)
-    if ignored := sum(mark.ignored for mark in marks):
+    ignored = sum(mark.ignored for mark in marks)
+    if ignored:
         logger.info("%d specks, small nodules and non-nodules are ignored.", ignored)
-    if points := sum(math.isnan(mark.diameter_mm) and not mark.ignored for mark in marks):
+    points = sum(math.isnan(mark.diameter_mm) and not mark.ignored for mark in marks)
+    if points:
         logger.warning(
             "%d labels are points. Their sizes are estimated from the scans, or without those 10 mm.", points
         )
@@ -190,7 +196,8 @@ def _report_items(items: list[Item], scans: int) -> None:
         logger.info("%d scans are labelled only in part, and give no negatives.", len(items) - len(complete))
     if len(items) < scans:
         logger.warning("%d scans have no labels, and are left out as unlabelled.", scans - len(items))
-    if 0 < (unknown := sum("patient" not in item for item in items)) < len(items):
+    unknown = sum("patient" not in item for item in items)
+    if 0 < unknown < len(items):
         logger.warning(
             "%d scans have no patient, so each counts as its own. A row of id and patient names one.", unknown
         )

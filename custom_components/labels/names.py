@@ -89,7 +89,8 @@ def nodule_names(names: Mapping[str, str], select: Sequence[str], source: str) -
         if "unknown" in kinds.values() and len(kinds) > 1:
             raise InputError(f"it holds {listed(names)}; say which are nodules with --select NAME, once for each name")
         kept = {name for name, kind in kinds.items() if kind != "other"}
-    if left_out := set(names) - kept:
+    left_out = set(names) - kept
+    if left_out:
         logger.info("%s: not read as nodules: %s", source, listed(left_out))
     return kept
 

@@ -48,7 +48,8 @@ def estimated_diameter_mm(scan: Scan, center_lps_mm: Array) -> float:
     """From how far rays run before they fall halfway from the centre's density to the lung's."""
     points = center_lps_mm + DIRECTIONS[:, None] * RADII_MM[:, None]
     rays = values_at(scan.hu, indices_from_lps(scan.affine, points))
-    core, lung = np.median(rays[:, RADII_MM <= CORE_RADIUS_MM]), np.quantile(rays, 0.1)
+    core = np.median(rays[:, RADII_MM <= CORE_RADIUS_MM])
+    lung = np.quantile(rays, 0.1)
     if core < lung + MIN_CONTRAST_HU:
         return UNSIZED_FINDING_MM
     outside = (rays < (core + lung) / 2) & (RADII_MM > CORE_RADIUS_MM)

@@ -43,7 +43,9 @@ def prepare(
     items = labelled_items(sources, annotations, excluded, partial, options)
 
     set_aside(out.parent, [path.name for path in ContactSheet.pages_of(out)])
-    sheet, check, readable = ContactSheet(out), FrameCheck(), []
+    sheet = ContactSheet(out)
+    check = FrameCheck()
+    readable = []
     for item in tqdm(items, "Checking scans", unit="scan", delay=1):
         try:
             scan = by_id[item["seriesuid"]].read()
@@ -51,23 +53,27 @@ def prepare(
             logger.warning("Left out, with its %d nodules: %s", len(item["box"]), error)
             continue
         readable.append(item)
-        if nodules := item_nodules(item, "box"):
+        nodules = item_nodules(item, "box")
+        if nodules:
             check.add(item["seriesuid"], scan, nodules)
             sheet.add(item["seriesuid"], scan, nodules)
-    if pages := sheet.close():
+    pages = sheet.close()
+    if pages:
         logger.info(
             "Check the labels by eye: %s", ", ".join(map(str, pages if len(pages) <= 3 else [*pages[:3], "..."]))
         )
     if not readable:
         raise InputError("There is no labelled CT volume that can be read among the scans")
     check.require_sound(frame_is_declared=bool(options and options.frame))
-    if faint := check.total - check.visible["LPS"]:
+    faint = check.total - check.visible["LPS"]
+    if faint:
         logger.info("%d of %d labels hardly stand out from what lies round them.", faint, check.total)
 
     data = split_by_patient(readable, validation_share)
     rename_earlier(out)
     write_datalist(out, data)
     logger.info("Wrote %s: %d training and %d validation scans.", out, len(data.training), len(data.validation))
-    if failed := len(items) - len(readable) + len(unread):
+    failed = len(items) - len(readable) + len(unread)
+    if failed:
         raise InputError(f"{failed} scans could not be read, and are not in the list")
     return data

@@ -42,7 +42,8 @@ def froc_of_tables(
     items = labelled_items(listed, annotations, excluded, partial, options, subset=True)
     if not items:
         raise InputError(f"None of the scans in {scans} has labels in {annotations}")
-    if unmarked := sum(item["seriesuid"] not in marks for item in items):
+    unmarked = sum(item["seriesuid"] not in marks for item in items)
+    if unmarked:
         logger.info("%d of the %d scans have no marks; any nodules in them count as missed.", unmarked, len(items))
     if excluded is None and not any(item["ignore"] for item in items):
         logger.info("No excluded findings were given. On LUNA16 that lowers the score by about 0.1.")

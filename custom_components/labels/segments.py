@@ -36,7 +36,8 @@ class _Piece:
 
 
 def require_nodule_sized(name: str, volume_mm3: float) -> None:
-    if (diameter := ball_diameter_mm(volume_mm3)) > MAX_LABEL_MM:
+    diameter = ball_diameter_mm(volume_mm3)
+    if diameter > MAX_LABEL_MM:
         raise InputError(
             f"{name!r} is {diameter:.0f} mm across, which is no nodule; name the nodules with --select NAME"
         )

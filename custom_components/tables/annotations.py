@@ -80,7 +80,8 @@ def _listed_scans(table: Table) -> Iterator[ScanSource]:
     patients, studies, accessions, stand_ins = map(
         table.texts, ("patient_id", "study_uid", "accession_number", "searched_instead")
     )
-    numbers, dates = table.optional_numbers("series_number"), table.dates("study_date")
+    numbers = table.optional_numbers("series_number")
+    dates = table.dates("study_date")
     table.require([len(days) < 2 for days in dates], "study_date", "written as 2024-01-15")
     for row, name in enumerate(table.ids()):
         facts = SeriesFacts(
@@ -122,7 +123,8 @@ def nodule_diameters(table: Table) -> Array:
 
 
 def by_scan(table: Table, centers: Array, diameters: Array | float, scores: Array | float = 1.0) -> dict[str, Nodules]:
-    nodules, rows = Nodules.of(centers, diameters, scores), defaultdict(list)
+    nodules = Nodules.of(centers, diameters, scores)
+    rows = defaultdict(list)
     for row, name in enumerate(table.ids()):
         rows[name].append(row)
     return {name: nodules[chosen] for name, chosen in rows.items()}

@@ -42,10 +42,13 @@ def read_table(
     Where a column's own name is absent, the first of its ``aliases`` that is present stands for it, with or without
     a unit. ``chosen`` comes before both: it gives the file's name for a column, or "" for one to leave unread.
     """
-    aliases, chosen = aliases or {}, chosen or {}
+    aliases = aliases or {}
+    chosen = chosen or {}
     wanted = [(one,) if isinstance(one, str) else one for one in columns]
-    tables, others = dict[str, Table](), list[Grid]()
-    absent, nearest = wanted, list[str]()
+    tables = dict[str, Table]()
+    others = list[Grid]()
+    absent = wanted
+    nearest = list[str]()
     for grid in grids(path):
         rows = iter(grid.rows)
         for _, names in islice(rows, TITLE_ROWS):
@@ -55,7 +58,8 @@ def read_table(
                 tables[grid.sheet] = _table(path, grid, names, header, rows)
                 break
             if (len(lacking), -len(names)) < (len(absent), -len(nearest)):
-                absent, nearest = lacking, names
+                absent = lacking
+                nearest = names
         else:
             others.append(grid)
         if tables and not grid.sheet:
@@ -110,7 +114,8 @@ def _meanings(names: Sequence[str], aliases: Aliases, chosen: Mapping[str, str])
         if column not in chosen:
             free = [name for name in spelt if name and name not in meanings]
             patterns = (re.compile(f"(?:{pattern})(?:(?:in)?(?:{UNITS}))?") for pattern in (plain(column), *others))
-            if present := next((name for pattern in patterns for name in free if pattern.fullmatch(name)), None):
+            present = next((name for pattern in patterns for name in free if pattern.fullmatch(name)), None)
+            if present:
                 meanings[present] = plain(column)
     overruled = set(map(plain, chosen))
     return [meanings.get(name, "" if name in overruled else name) for name in spelt]

@@ -34,7 +34,8 @@ class DataList:
 
     def __post_init__(self) -> None:
         trained_on = {key for item in self.training + self.weak for key in identities(item)}
-        if shared := trained_on & {key for item in self.validation for key in identities(item)}:
+        shared = trained_on & {key for item in self.validation for key in identities(item)}
+        if shared:
             raise InputError(f"The {min(shared)} is in both training and validation")
 
 
@@ -117,8 +118,10 @@ def read_datalist(path: PathLike, dataset_dir: PathLike | None = None) -> DataLi
     root = Path(dataset_dir).expanduser() if dataset_dir else path.parent
 
     def section(name: str) -> list[Item]:
-        items, labelled = [], {"box", "weak_labels"} if name == "training" else {"box"}
-        if not isinstance(listed := content.get(name) or [], list):
+        items = []
+        labelled = {"box", "weak_labels"} if name == "training" else {"box"}
+        listed = content.get(name) or []
+        if not isinstance(listed, list):
             raise InputError(f"{path}: {name} must be a list of items")
         for number, item in enumerate(listed, start=1):
             if not isinstance(item, dict) or not isinstance(item.get("image"), str) or not labelled & item.keys():
@@ -130,7 +133,8 @@ def read_datalist(path: PathLike, dataset_dir: PathLike | None = None) -> DataLi
             items.append({**item, "image": str(image)})
         return items
 
-    training, validation = section("training"), section("validation")
+    training = section("training")
+    validation = section("validation")
     _give_ids(training + validation, root.resolve())
     weak = [item for item in training if item.get("weak_labels") and not item.get("box")]
     boxed = [item for item in training if item.get("box") or ("box" in item and not item.get("weak_labels"))]

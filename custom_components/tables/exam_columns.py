@@ -49,7 +49,8 @@ def exam_keys(table: Table, index: ScanIndex, chosen: Mapping[str, str]) -> list
     elif table.has("id") and not table.has("seriesuid") and all(index.knows("id", name) for name in table.texts("id")):
         # Beside another column, "ID" may be the scan's, or may only count the rows.
         names = names if _counts_rows(table) and index.knows("patient", patients[0]) else table.ids("id")
-    series, numbers = table.texts("series_number"), table.optional_numbers("series_number")
+    series = table.texts("series_number")
+    numbers = table.optional_numbers("series_number")
     keys = []
     for row, dates in enumerate(table.dates("study_date")):
         key = ExamKey(names[row], studies[row], accessions[row], patients[row], dates)

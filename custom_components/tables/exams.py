@@ -99,7 +99,8 @@ class ScanIndex:
         matched = {key: scan for key in dict.fromkeys(keys) if (scan := self.find(key))}
         earlier = defaultdict[str, list[ExamKey]](list)
         for key, scan in matched.items():
-            if other := next((other for other in earlier[scan.seriesuid] if differ(key, other)), None):
+            other = next((other for other in earlier[scan.seriesuid] if differ(key, other)), None)
+            if other:
                 raise InputError(
                     f"The ids {str(other)!r} and {str(key)!r} both fit the scan {scan.seriesuid}; "
                     "keep the one that is that scan's"
@@ -117,7 +118,8 @@ class ScanIndex:
         A series' own id means that one. A patient's or an exam's may mean any reconstruction of its scan;
         one that ``--series`` passed over counts only where a series is cited.
         """
-        if (scan := self.find(key)) is None:
+        scan = self.find(key)
+        if scan is None:
             return []
         if loose(key.name) == loose(scan.seriesuid) and not cites_series:
             return [scan]
@@ -200,6 +202,7 @@ def _narrowed(scans: list[ScanSource], key: ExamKey) -> list[ScanSource]:
 
 
 def _facts(scan: ScanSource) -> tuple[str, ...]:
-    facts, (patient, day) = scan.facts, _patient_and_date(scan)
+    facts = scan.facts
+    (patient, day) = _patient_and_date(scan)
     number = "" if facts.number is None else str(facts.number)
     return loose(patient), day, loose(facts.accession_number), facts.study_uid, facts.frame_of_reference, number

@@ -28,7 +28,8 @@ class FileLinker:
     def __init__(self, root: Path, scans: Sequence[ScanSource], words: Collection[str] | None = None) -> None:
         self._words = words
         self._root = root.absolute() if root.is_dir() else root.absolute().parent
-        self._scans, self._index = scans, ScanIndex(scans)
+        self._scans = scans
+        self._index = ScanIndex(scans)
 
     def key(self, path: Path, stem: str) -> ExamKey:
         """A file is of the scan, exam or patient that its name starts with, or else its nearest folder's name.
@@ -56,7 +57,8 @@ class FileLinker:
         named = keys[-1] or self._shortened(parts[-1], path)
         housed = next(filter(None, reversed(keys[:-1])), None)
         if named and housed:
-            by_name, by_folder = self._index.candidates(named), self._index.candidates(housed)
+            by_name = self._index.candidates(named)
+            by_folder = self._index.candidates(housed)
             both = [scan for scan in by_name if scan.seriesuid in {other.seriesuid for other in by_folder}]
             if len(both) == 1:
                 return ExamKey(both[0].seriesuid)

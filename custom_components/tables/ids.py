@@ -22,7 +22,8 @@ def loose(name: str) -> str:
     name = (name.removesuffix(last) + (volume_id(Path(last)) or last)).casefold()
     if re.fullmatch(r"[1-9]\d{0,2}(?:[, ]\d{3})+", name):
         name = re.sub(r"\D", "", name)
-    return str(int(number[1])) if (number := re.fullmatch(r"(\d{1,100})(\.0)?", name)) else name
+    number = re.fullmatch(r"(\d{1,100})(\.0)?", name)
+    return str(int(number[1])) if number else name
 
 
 def is_uid(name: str) -> bool:
@@ -58,7 +59,8 @@ def report_unmatched(unmatched: Collection[str], total: int, what: str, partial:
 def file_name(seriesuid: str) -> str:
     """An id as one harmless, visible file name, different for each id."""
     name = re.sub(r"^\.|[^\w .()+,=@-]", lambda match: _escaped(match[0]), seriesuid)
-    if len(encoded := name.encode()) <= MAX_NAME_BYTES:
+    encoded = name.encode()
+    if len(encoded) <= MAX_NAME_BYTES:
         return name
     return f"{encoded[: MAX_NAME_BYTES - 17].decode(errors='ignore')}-{hashlib.sha256(encoded).hexdigest()[:16]}"
 

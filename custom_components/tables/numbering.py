@@ -33,7 +33,8 @@ class SliceNumbers:
         if source.coverage:
             if not source.coverage.axial:
                 raise InputError("the series is not axial, so a slice number gives no height")
-            groups, thickness = source.frames(), source.coverage.thickness_mm
+            groups = source.frames()
+            thickness = source.coverage.thickness_mm
         elif volume_id(source.path) is None:
             raise InputError(NO_IMAGES)
         elif order == "instance":
@@ -50,7 +51,8 @@ class SliceNumbers:
         return cls(source, dict(by_number), order, thickness)
 
     def frame(self, number: int) -> Frame:
-        frames, kind = self.by_number.get(number, []), "instance number" if self.order == "instance" else "number"
+        frames = self.by_number.get(number, [])
+        kind = "instance number" if self.order == "instance" else "number"
         if len(frames) > 1:
             raise InputError(f"{len(frames)} slices have the {kind} {number}")
         if not frames:
@@ -105,5 +107,7 @@ def slices_of(path: Path) -> list[Frame]:
     up = int(np.abs(affine[2, :3] / np.linalg.norm(affine[:3, :3], axis=0)).argmax())
     across, down = (axis for axis in range(3) if axis != up)
     corners = lps_from_indices(affine, np.outer(np.arange(shape[up]), np.eye(3)[up]))
-    size, steps, thickness = (shape[across], shape[down]), affine[:3, [across, down]].T, abs(float(affine[2, up]))
+    size = (shape[across], shape[down])
+    steps = affine[:3, [across, down]].T
+    thickness = abs(float(affine[2, up]))
     return [Frame(path, index, None, size, corner, steps, thickness) for index, corner in enumerate(corners)]

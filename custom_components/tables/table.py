@@ -94,7 +94,8 @@ class Table:
 
         One row that can only be day-first, or only month-first, settles that for the column, as does dd/mm in its name.
         """
-        cells, given = self.texts(column), self.given(column)
+        cells = self.texts(column)
+        given = self.given(column)
         readings = {cell: date_readings(cell) for cell in set(np.array(cells, dtype=object)[given])}
         self.require([bool(readings.get(cell, True)) for cell in cells], column, "a date, such as 2024-01-15")
         orders = {"day-first", "month-first"}

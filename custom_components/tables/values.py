@@ -11,7 +11,8 @@ MM_PER_UNIT = {"mm": 1.0, "cm": 10.0}
 MM3_PER_UNIT = {"mm3": 1.0, "cm3": 1000.0, "ml": 1000.0, "cc": 1000.0}
 UNITS = "|".join([*MM3_PER_UNIT, *MM_PER_UNIT])
 MISSING = ("", "na", "n/a", "#n/a", "nan", "none", "null", "unknown", "?", "-", ".", "\N{EN DASH}", "\N{EM DASH}")
-YES, NO = ("1", "1.0", "yes", "y", "true", "t"), ("0", "0.0", "no", "n", "false", "f")
+YES = ("1", "1.0", "yes", "y", "true", "t")
+NO = ("0", "0.0", "no", "n", "false", "f")
 MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 # Thousands that cannot be taken for decimals: 1,234.5 or 1.234,5 or 1 234.
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?=(?P<mark>[.,' ]))(?![.,]\d{3}$)(?:(?P=mark)\d{3})+(?:(?!(?P=mark))[.,]\d+)?")
@@ -39,10 +40,12 @@ def number(cell: str, decimal_comma: bool, units: Mapping[str, float], unit: str
     1,234 is a number only with ``decimal_comma``.
     """
     text = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").lower()
-    if own := next((name for name in units if text.endswith(name)), ""):
+    own = next((name for name in units if text.endswith(name)), "")
+    if own:
         text = text.removesuffix(own)
     text = text.strip()
-    if grouped := _GROUPED.fullmatch(text):
+    grouped = _GROUPED.fullmatch(text)
+    if grouped:
         text = text.replace(grouped["mark"], "")
     elif "," in text and not decimal_comma and MAY_BE_THOUSANDS.fullmatch(text):
         return math.nan
@@ -56,13 +59,15 @@ def number(cell: str, decimal_comma: bool, units: Mapping[str, float], unit: str
 def date_readings(cell: str) -> dict[str, str]:
     """The date as YYYYMMDD under each order (``day-first``, ``month-first``, ``year-first``) in which it is one."""
     text = unicodedata.normalize("NFKC", cell).strip()
-    if 19_000_000 < (plain_number := number(text, False, {})) < 21_000_000:  # A spreadsheet may group its digits.
+    plain_number = number(text, False, {})
+    if 19_000_000 < plain_number < 21_000_000:  # A spreadsheet may group its digits.
         text = str(round(plain_number))
     text = re.sub(r"^(\d{8}|\d{5})(?:\d{6})?(?:\.\d+)?$", r"\1", text)
     if SHORT_DATE.match(text):
         return _digit_readings(re.sub(r"\D", "", text)[:6], "%y")
     # A spreadsheet drops the zero that 05012024 starts with.
-    if digits := re.match(rf"(\d{{3,4}}{_YEAR})(?:\.0)?(?: |$)", text):
+    digits = re.match(rf"(\d{{3,4}}{_YEAR})(?:\.0)?(?: |$)", text)
+    if digits:
         return _digit_readings(digits[1].zfill(8), "%Y")
     text = re.sub(r"(?<=[A-Za-z]\d{4}):(?=\d)", " ", text)  # SAS writes 15JAN2024:10:30:00.
     if re.fullmatch(r"\d{5}", text):

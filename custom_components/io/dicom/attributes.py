@@ -12,7 +12,9 @@ from ...geometry import Array
 from ..archives import inflated_size, open_unpacked, stored_bytes, unpacked_size
 from ..limits import max_unpacked_bytes, require_packed_like_a_ct
 
-_SHARED_GROUPS, _PER_FRAME_GROUPS = 0x52009229, 0x52009230  # by number, which is quicker to look for
+# By number, which is quicker to look for.
+_SHARED_GROUPS = 0x52009229
+_PER_FRAME_GROUPS = 0x52009230
 _DEFLATED = b"1.2.840.10008.1.2.1.99"
 _META_LENGTH = slice(140, 144)  # after the preamble, "DICM" and the first element's tag
 

@@ -100,7 +100,8 @@ def _described(path: Path, header: Any) -> DicomFile:
 
 def _frame(path: Path, header: Any, index: int, count: int) -> Frame:
     def numbers(group: str, keyword: str, length: int) -> Array:
-        if len(values := frame_numbers(header, index, group, keyword)) != length:
+        values = frame_numbers(header, index, group, keyword)
+        if len(values) != length:
             raise ScanError(f"{quoted(path)} has no valid {keyword}, so {_PLACE} are unknown")
         return values
 

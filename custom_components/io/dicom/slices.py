@@ -49,7 +49,8 @@ def packed(frame: Frame, file: int) -> list[float]:
 
 def unpacked(row: Array, paths: Sequence[Path]) -> Frame:
     file, index, number, columns, rows, thickness = row[:6].tolist()
-    cited, shape = None if np.isnan(number) else int(number), (int(columns), int(rows))
+    cited = None if np.isnan(number) else int(number)
+    shape = (int(columns), int(rows))
     return Frame(paths[int(file)], int(index), cited, shape, row[6:9], row[9:].reshape(2, 3), thickness)
 
 

@@ -30,7 +30,8 @@ CLEAR_OF_LUNGS_MM = 5.0
 
 def frames_by_position(frames: Sequence[Frame]) -> list[list[Frame]]:
     """The frames of the stack in order along its normal; those at one position are grouped."""
-    usual = frames[int(np.abs((steps := _steps(frames)) - np.median(steps, axis=0)).sum(axis=1).argmin())]
+    steps = _steps(frames)
+    usual = frames[int(np.abs(steps - np.median(steps, axis=0)).sum(axis=1).argmin())]
     normal = usual.normal
     stack = [
         frame for frame in frames if np.abs(frame.steps_lps_mm @ normal).max() < np.abs(frame.steps_lps_mm).max() / 2

@@ -36,7 +36,8 @@ def read_label_file(path: Path, options: LabelOptions, index: ScanIndex) -> Read
 
 
 def stem_of(path: Path) -> str:
-    return path.name[: -len(suffix)] if (suffix := _suffix(path)) else volume_id(path) or path.name
+    suffix = _suffix(path)
+    return path.name[: -len(suffix)] if suffix else volume_id(path) or path.name
 
 
 def _suffix(path: Path) -> str:

@@ -69,7 +69,9 @@ def _segments(dataset: Any, names: dict[int, str]) -> tuple[list[Segment], float
 
     pixels = pixel_array(dataset).reshape(len(frames), dataset.Rows, dataset.Columns)
     level = (dataset.MaximumFractionalValue + 1) // 2 if dataset.SegmentationType == "FRACTIONAL" else 1
-    indices, points, counts = defaultdict(list), defaultdict(list), defaultdict[int, int](int)
+    indices = defaultdict(list)
+    points = defaultdict(list)
+    counts = defaultdict[int, int](int)
     for frame, plane, corner, height in zip(frames, pixels, corners, heights, strict=True):
         if dataset.SegmentationType == "LABELMAP":
             masks = {number: plane == number for number in names.keys() & set(np.unique(plane).tolist())}

@@ -109,7 +109,8 @@ def _boxes(layer: Array) -> dict[int, tuple[list[int], Array]]:
 
 def _whole(layer: Array) -> Array:
     """A mask of one value may have any; otherwise fractions are probabilities, or left by interpolation."""
-    low, high = layer.min(), layer.max()
+    low = layer.min()
+    high = layer.max()
     if abs(low) < WHOLE_WITHIN * high and ((layer == low) | (layer == high)).all():
         return np.where(layer == high, np.float32(max(round(high), 1)), np.float32(0))
     whole = np.rint(layer)

@@ -95,7 +95,8 @@ def read_excluded_table(path: Path, options: LabelOptions, index: ScanIndex) -> 
     }
     whole, keys = _table(path, chosen, Layout(), index)
     rows = np.flatnonzero(np.any([whole.given(column) for column in _position_columns(whole)], axis=0))
-    table, marks = _only(whole, rows), defaultdict(list)
+    table = _only(whole, rows)
+    marks = defaultdict(list)
     diameters = diameters_mm(table)
     centers = _centers(table, [keys[row] for row in rows], options, index)
     for row, center, diameter in zip(
@@ -170,10 +171,12 @@ def _centers(table: Table, keys: list[ExamKey], options: LabelOptions, index: Sc
         return lps_from_frame(options.frame or "LPS", positions(table))
     columns, rows, instances = map(table.numbers, PIXEL_COLUMNS)
     table.require(instances == np.rint(instances), "instance_number", "a whole number")
-    numbered, centers = lru_cache(16)(SliceNumbers.of), np.zeros((len(keys), 3))
+    numbered = lru_cache(16)(SliceNumbers.of)
+    centers = np.zeros((len(keys), 3))
     for row, key in enumerate(keys):
         try:
-            if meant := index.meant_by(key, key.series_number is not None):
+            meant = index.meant_by(key, key.series_number is not None)
+            if meant:
                 axial = [scan for scan in meant if not scan.coverage or scan.coverage.axial] or meant
                 numberings = [numbered(scan, "instance") for scan in axial]
                 pixel = columns[row], rows[row]

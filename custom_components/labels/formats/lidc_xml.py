@@ -31,7 +31,8 @@ def read_lidc_xml(path: Path, options: LabelOptions, index: ScanIndex) -> Readin
     header = {child.tag.rpartition("}")[2].lower(): child.text for child in message.iterfind("{*}ResponseHeader/*")}
     key = ExamKey(str(header["seriesinstanceuid"]).strip())
     sessions = message.findall("{*}readingSession")
-    if (scan := index.find(key)) is None:
+    scan = index.find(key)
+    if scan is None:
         return Reading([], key)
     if scan.coverage:
         return Reading(_marks(sessions, [copies[0] for copies in scan.frames()]), key)
@@ -65,7 +66,8 @@ def _marks_in_volume(sessions: list[Element], source: ScanSource) -> list[Mark]:
 def _turned(frame: Frame, sign: int) -> Frame:
     """With columns towards the patient's left and rows towards the back, or with ``sign`` -1 both the other way."""
     order = [0, 1] if abs(frame.steps_lps_mm[0, 0]) > abs(frame.steps_lps_mm[0, 1]) else [1, 0]
-    steps, shape = frame.steps_lps_mm[order], np.array(frame.shape)[order]
+    steps = frame.steps_lps_mm[order]
+    shape = np.array(frame.shape)[order]
     backwards = np.diagonal(steps) * sign < 0
     corner = frame.position_lps_mm + (backwards * (shape - 1)) @ steps
     return replace(frame, position_lps_mm=corner, steps_lps_mm=np.where(backwards[:, None], -steps, steps))

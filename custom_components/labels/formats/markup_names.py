@@ -30,7 +30,8 @@ def reading_of_markups(path: Path, marks: Sequence[NamedMark], options: LabelOpt
         kept = [any(is_selected(name, options.select) for name in names) for names in spellings]
     else:
         kept = _are_nodules(marks, stem, index)
-    if left_out := [names[0] for names, keep in zip(spellings, kept, strict=True) if not keep]:
+    left_out = [names[0] for names, keep in zip(spellings, kept, strict=True) if not keep]
+    if left_out:
         logger.info("%s: not read as nodules: %s", path.name, listed(left_out))
     return Reading(
         [mark for (mark, _), keep in zip(marks, kept, strict=True) if keep],
@@ -59,7 +60,8 @@ def _telling_words(name: str, index: ScanIndex) -> tuple[str, str]:
 
 def _are_nodules(marks: Sequence[NamedMark], stem: str, index: ScanIndex) -> list[bool]:
     """A markup with a size is a nodule under any unknown name, unless the file also marks other things."""
-    kinds, words = [], []
+    kinds = []
+    words = []
     for _, names in marks:
         own = [_telling_words(name, index) for name in names]
         told = [kind for kind, _ in (*own, _telling_words(stem, index)) if kind in ("nodule", "other")]

@@ -30,7 +30,8 @@ def read_markups(path: Path, options: LabelOptions, index: ScanIndex) -> Reading
     named = [one for markup in markups for one in _named_marks(markup, markups_reader(path))]
     reading = reading_of_markups(path, named, options, index)
     marks = reading.marks
-    if oversized := [mark.diameter_mm for mark in marks if mark.diameter_mm <= 0 or mark.diameter_mm > MAX_LABEL_MM]:
+    oversized = [mark.diameter_mm for mark in marks if mark.diameter_mm <= 0 or mark.diameter_mm > MAX_LABEL_MM]
+    if oversized:
         raise InputError(f"one markup is {oversized[0]:.0f} mm across, which is no nodule's size")
     # A scan in which the model found nothing has an empty file among the results.
     unopened = not content["markups"] and (path.absolute().parent.parent / "detections.csv").is_file()

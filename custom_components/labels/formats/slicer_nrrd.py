@@ -38,7 +38,8 @@ def read_nrrd_labels(path: Path, options: LabelOptions, index: ScanIndex) -> Rea
 
     names = {}
     for key, name in header.items():
-        if segment := re.fullmatch(r"Segment(\d+)_Name", key):
+        segment = re.fullmatch(r"Segment(\d+)_Name", key)
+        if segment:
             # Before segments shared layers, each had one to itself.
             layer = header.get(f"Segment{segment[1]}_Layer", segment[1] if len(layers) > 1 else 0)
             names[int(layer), int(header.get(f"Segment{segment[1]}_LabelValue", 1))] = name

@@ -46,7 +46,8 @@ def read_structure_set(dataset: Any, path: Path, options: LabelOptions, index: S
     key = referenced_scan(dataset, series, frame_uid)
 
     reader = dataset.get("SOPInstanceUID") or str(path)
-    outlines, marks = defaultdict(list), []
+    outlines = defaultdict(list)
+    marks = []
     for number in numbers:
         for contour in contours[number]:
             points = np.array(contour.ContourData, dtype=float).reshape(-1, 3)
@@ -75,11 +76,13 @@ def _filled(structures: Sequence[tuple[str, list[Array]]], scan_step_mm: float |
     every = [contour for _, contours in structures for contour in contours]
     axes = _plane_axes(max(every, key=lambda contour: np.ptp(contour, axis=0).sum()))
     centers = np.array([contour.mean(axis=0) for contour in every]) @ axes.T
-    lowest, spacing = centers[:, 2].min(), _spacing_mm(centers, scan_step_mm)
+    lowest = centers[:, 2].min()
+    spacing = _spacing_mm(centers, scan_step_mm)
     voxel_mm3 = PIXEL_MM**2 * spacing
     segments = []
     for name, contours in structures:
-        voxels, count = [], 0
+        voxels = []
+        count = 0
         for contour in contours:
             corners = contour @ axes[:2].T / PIXEL_MM
             if not np.ptp(corners, axis=0).max() * PIXEL_MM < MAX_CONTOUR_MM:

@@ -30,7 +30,8 @@ SIZE_ALIASES = {
     "volume_mm3": ("(?:nodule|lesion)?vol(?:ume)?",),
 }
 # Ours. Smaller diameters are centimetres; where the column says mm, there is more room for doubt.
-MIN_MEDIAN_MM, MIN_STATED_MEDIAN_MM = 2.9, 2.0
+MIN_MEDIAN_MM = 2.9
+MIN_STATED_MEDIAN_MM = 2.0
 
 
 def size_columns(table: Table) -> list[list[str]]:
@@ -83,7 +84,8 @@ def _lengths_mm(table: Table, column: str) -> Array:
         return ball_diameter_mm(table.numbers_or_none(column, MM3_PER_UNIT))
     lengths = table.optional_numbers(column)
     for row, cell in enumerate(table.texts(column)):
-        if len(sides := re.split("[xX*\N{MULTIPLICATION SIGN}]", cell)) > 1:  # as in "11 x 9 mm"
+        sides = re.split("[xX*\N{MULTIPLICATION SIGN}]", cell)
+        if len(sides) > 1:  # as in "11 x 9 mm"
             unit = next((unit for unit in MM_PER_UNIT if cell.lower().endswith(unit)), table.unit(column))
             lengths[row] = np.mean([number(side.strip(), table.separator != ",", MM_PER_UNIT, unit) for side in sides])
     table.require(np.isfinite(lengths) | ~table.given(column), column, "a plain number, such as 12.5")

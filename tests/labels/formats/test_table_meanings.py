@@ -103,10 +103,6 @@ def test_percentages_are_a_models_too(cells):
         only(two_rows(*cells))
 
 
-def two_rows(column, first, second):
-    return f"id,x,y,z,size,{column}\ncase1,-18,80,-135,8,{first}\ncase1,3,70,-126,6,{second}\n"
-
-
 @pytest.mark.parametrize(
     ("column", "first", "second", "cause"),
     [
@@ -124,9 +120,8 @@ def two_rows(column, first, second):
     ],
 )
 def test_a_column_that_puts_a_row_in_doubt_stops_it(column, first, second, cause):
-    volume()
     with pytest.raises(InputError, match=cause):
-        items(two_rows(column, first, second))
+        only(two_rows(column, first, second))
 
 
 @pytest.mark.parametrize(
@@ -134,5 +129,4 @@ def test_a_column_that_puts_a_row_in_doubt_stops_it(column, first, second, cause
     [("Deleted", "0", "1", 1), ("Comment", "new nodule", "next to a vessel", 2), ("Unit", "mm", "ICU", 2)],
 )
 def test_a_column_that_leaves_no_doubt_is_heeded(column, first, second, count):
-    volume()
     assert len(only(two_rows(column, first, second))["box"]) == count
