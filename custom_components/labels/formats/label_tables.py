@@ -18,6 +18,7 @@ from ...tables.annotations import POSITION_ALIASES, POSITION_COLUMNS, UNSIZED_FI
 from ...tables.columns import MissingColumns, column_choices, header_rows
 from ...tables.exam_columns import EXAM_ALIASES, IDENTIFYING, NUMBER, exam_keys
 from ...tables.exams import ExamKey, ScanIndex
+from ...tables.ids import loose
 from ...tables.numbering import SliceNumbers, cited_point
 from ...tables.values import plain
 from ..marks import Mark, Reading
@@ -148,7 +149,9 @@ def _unnumbered(name: str) -> str:
 
 
 def _spelt_out(key: ExamKey, id_format: str) -> ExamKey:
-    name, patient = (id_format.format(int(one)) if one.isdecimal() else one for one in (key.name, key.patient))
+    name, patient = (
+        id_format.format(int(loose(one))) if loose(one).isdecimal() else one for one in (key.name, key.patient)
+    )
     return replace(key, name=name, patient=patient)
 
 

@@ -184,3 +184,8 @@ def test_agreement_needs_readers():
     volume()
     with pytest.raises(InputError, match="name no readers"):
         items(f"id,x,y,z,size\ncase1,{HERE},8\n", min_readers=2)
+
+
+def test_a_published_tables_ids_as_pandas_saves_them():
+    volume("LNDb-0001")
+    assert_labels(only(f"LNDbID,x,y,z,Nodule,Volume\n1.0,{HERE},1.0,268.1\n"), [NODULE])
