@@ -13,13 +13,16 @@ from ..io.archives import file_on_disk, is_copy, is_zip
 from ..io.leftovers import leftover_kind
 from ..io.volume_files import volume_id
 from ..io.walking import files_in, members_in
+from ..tables import TABLE_SUFFIXES
 from ..tables.exams import ExamKey, ScanIndex
 from ..tables.file_names import FileLinker, title_of
 from ..tables.ids import is_uid
 from .formats import read_label_file, stem_of
+from .formats.label_tables import holds_labels
 from .marks import Reading
-from .names import is_selected, kind_of_name, nodule_names
+from .names import is_selected, kind_of_name, listed, nodule_names, words_of
 from .options import LabelOptions
+from .origins import require_one_origin
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +30,7 @@ logger = logging.getLogger(__name__)
 COMPANIONS = (".raw", ".zraw", ".img", ".png", ".mrml", ".ctbl", ".lock", ".md", ".ini", ".db", "")
 DOCUMENTS = (".txt", ".md", ".pdf", ".docx", ".png", ".jpg", ".py")
 SLICERS_NAMES = r"(?:R|L|F|P|OC|CC|MarkupsROI|Segmentation)(?:_\d+)?"  # for a new node
+NNUNETS_PREDICTION_SETTINGS = "predict_from_raw_data_args.json"
 
 
 def read_label_files(
@@ -38,7 +42,8 @@ def read_label_files(
     if proposed and any(_in_datastore(path, "final") for path in paths):
         logger.info("Left out %d files in labels/original, where MONAI Label keeps its models' output.", len(proposed))
         paths = [path for path in paths if path not in proposed]
-    index, readings = ScanIndex(scans), dict[Path, Reading]()
+    index = ScanIndex(scans)
+    readings = dict[Path, Reading]()
     of_scans = {file.absolute() for scan in scans if not scan.skipped for file in scan.files()}
     titles = {path: title_of(stem_of(path), index) for path in paths if _is_plain_mask(path, of_scans)}
     left_out = _other_structures(set(titles.values()), options.select, root)
@@ -47,7 +52,8 @@ def read_label_files(
     by_title = _selecting(titles.values(), options.select)
     of_values = replace(options, select=[name for name in options.select if name not in by_title])
     for path in paths:
-        if reading := _read(path, of_values if path in titles else options, index):
+        reading = _read(path, of_values if path in titles else options, index)
+        if reading:
             names = (*reading.names, *filter(None, [titles.get(path)]))
             readings[path] = replace(reading, by_model=reading.by_model or _is_model_output(path), names=names)
     _refuse_archives([path for path in paths if path not in readings], list(files_in(root)), of_scans)
@@ -57,17 +63,28 @@ def read_label_files(
             "DICOM SEG or RTSTRUCT, or LIDC's XML"
         )
     unread = [path for path in paths if path not in readings and path.absolute() not in of_scans]
-    if kinds := Counter(path.suffix for path in unread if path.suffix.lower() not in COMPANIONS):
-        listed = ", ".join(f"{count} {suffix}" for suffix, count in kinds.most_common(5))
-        logger.warning("Files among the labels that hold none in a format that is read: %s", listed)
+    _account_for(unread)
 
     _warn_of_unsaved_boxes(readings)
     not_scans = {path.resolve() for path in (*readings, *proposed, *organs)}
     scans = [scan for scan in scans if scan.dicom_files or scan.path.resolve() not in not_scans]
-    linker, index = FileLinker(root, scans), ScanIndex(scans)
+    linker = FileLinker(root, scans)
+    index = ScanIndex(scans)
     searched = [scan for scan in scans if not scan.skipped]
     linked = {path: replace(one, key=_key(path, one, linker, index, searched)) for path, one in readings.items()}
+    by_name = {path: one for path, one in linked.items() if readings[path].key is None}
+    require_one_origin(by_name, root, index, options.min_readers)
     return _without_copies(linked), scans
+
+
+def _account_for(unread: Sequence[Path]) -> None:
+    for path in unread:
+        if path.suffix.lower() in TABLE_SUFFIXES and holds_labels(path):
+            raise InputError(f"{path} is a table of labels among label files; give either it, or a folder without it")
+    kinds = Counter(path.suffix for path in unread if path.suffix.lower() not in COMPANIONS)
+    if kinds:
+        counts = ", ".join(f"{count} {suffix}" for suffix, count in kinds.most_common(5))
+        logger.warning("Files among the labels that hold none in a format that is read: %s", counts)
 
 
 def _refuse_archives(unread: Sequence[Path], paths: Sequence[Path], of_scans: Collection[Path]) -> None:
@@ -102,6 +119,10 @@ def _other_structures(titles: set[str], select: Sequence[str], root: Path) -> se
     """Where each structure has a file of its own, the files' names are read as segments' names are."""
     by_title = _selecting(titles, select)
     kinds = set(map(kind_of_name, titles))
+    if kinds == {"other"} and not select:
+        raise InputError(
+            f"The masks in {root} are named {listed(titles)}; if some are nodules, name them with --select"
+        )
     if not by_title and not ("other" in kinds and len(kinds) > 1):
         return set()
     return titles - nodule_names(dict.fromkeys(titles, "unknown"), by_title, root.name)
@@ -137,7 +158,8 @@ def _warn_of_unsaved_boxes(paths: Collection[Path]) -> None:
         box = re.fullmatch(r"(.+)_roi(\d+)\.mrk\.json", path.name)
         if box and path.with_name(f"{box[1]}.mrk.json") not in paths:
             saved[box[1]].add(int(box[2]))
-    if gaps := [name for name, numbers in saved.items() if len(numbers) < max(numbers)]:
+    gaps = [name for name, numbers in saved.items() if len(numbers) < max(numbers)]
+    if gaps:
         logger.warning(
             "%d scans, such as %s, lack some of their numbered boxes, which therefore count as no nodules. "
             "If those were right, tick them too in Slicer's Save dialog.",
@@ -151,9 +173,14 @@ def _in_datastore(path: Path, tag: str) -> bool:
 
 
 def _is_model_output(path: Path) -> bool:
-    """MONAI Label's own, or a mask that still lies where ``nodules detect`` wrote it."""
+    """A file that is called a prediction, or still lies where MONAI Label, nnU-Net or ``nodules detect`` wrote it."""
     folder = path.absolute().parent
-    return _in_datastore(path, "original") or (folder.name == "masks" and (folder.parent / "detections.csv").is_file())
+    return (
+        bool(re.search(r"\bpred(?:s|icted|ictions?)?\b", words_of(f"{folder.name} {path.name}")))
+        or _in_datastore(path, "original")
+        or (folder / NNUNETS_PREDICTION_SETTINGS).is_file()
+        or (folder.name == "masks" and (folder.parent / "detections.csv").is_file())
+    )
 
 
 def _without_copies(readings: dict[Path, Reading]) -> dict[Path, Reading]:

@@ -57,6 +57,11 @@ def kind_of_name(name: str) -> str:
     return "unnamed" if _UNNAMED.fullmatch(words) else "unknown"
 
 
+def without_lesions(words: str) -> str:
+    """What a name's words say besides which nodule, or which kind of nodule, is meant."""
+    return re.sub(rf"\w*(?:{_LESION.pattern})\w*(?: \d+)?", "", words)
+
+
 def reader_named(name: str) -> str:
     reader = _READER.search(words_of(name))
     return reader[0] if reader else ""
@@ -84,7 +89,8 @@ def nodule_names(names: Mapping[str, str], select: Sequence[str], source: str) -
         if "unknown" in kinds.values() and len(kinds) > 1:
             raise InputError(f"it holds {listed(names)}; say which are nodules with --select NAME, once for each name")
         kept = {name for name, kind in kinds.items() if kind != "other"}
-    if left_out := set(names) - kept:
+    left_out = set(names) - kept
+    if left_out:
         logger.info("%s: not read as nodules: %s", source, listed(left_out))
     return kept
 

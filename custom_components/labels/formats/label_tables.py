@@ -12,11 +12,13 @@ import numpy as np
 
 from ...errors import InputError
 from ...geometry import Array
+from ...geometry.frames import lps_from_frame
 from ...tables import Table, read_table
 from ...tables.annotations import POSITION_ALIASES, POSITION_COLUMNS, UNSIZED_FINDING_MM, positions
-from ...tables.columns import MissingColumns, column_choices
+from ...tables.columns import MissingColumns, column_choices, header_rows
 from ...tables.exam_columns import EXAM_ALIASES, IDENTIFYING, NUMBER, exam_keys
 from ...tables.exams import ExamKey, ScanIndex
+from ...tables.ids import loose
 from ...tables.numbering import SliceNumbers, cited_point
 from ...tables.values import plain
 from ..marks import Mark, Reading
@@ -28,6 +30,7 @@ from .table_sizes import SIZE_ALIASES, diameters_mm, require_nodule_sizes, size_
 logger = logging.getLogger(__name__)
 
 PIXEL_COLUMNS = ("column", "row", "instance_number")
+REQUIRED = (IDENTIFYING, *zip(POSITION_COLUMNS, PIXEL_COLUMNS, strict=True))
 ALIASES = {
     **EXAM_ALIASES,
     **POSITION_ALIASES,
@@ -47,10 +50,10 @@ def read_label_table(path: Path, options: LabelOptions, index: ScanIndex) -> tup
     layout = layout_of(path)
     if layout.name:
         logger.info("Reading %s as a table of %s.", path.name, layout.name)
-    chosen = {**layout.columns, **column_choices(options.columns, [name for name in ALIASES if name != "id"])}
+    chosen = {**layout.columns, **_choices(options)}
     whole, keys = _table(path, chosen, layout, index)
     sizes = [column for way in size_columns(whole) for column in way]
-    if not sizes and not (options.points or layout.points or chosen.get("diameter_mm") == ""):
+    if not sizes and not (layout.points or chosen.get("diameter_mm") == ""):
         raise InputError(
             f"{path} lacks diameter_mm, or a volume, two axes or a box's sides. Name its column with "
             "--column diameter_mm=NAME, or pass --column diameter_mm= if the rows are only points"
@@ -64,8 +67,7 @@ def read_label_table(path: Path, options: LabelOptions, index: ScanIndex) -> tup
     diameters = diameters_mm(table)
     centers = _centers(table, [keys[row] for row in rows], options, index)
     if sizes:
-        sized = ~np.isnan(diameters) | (not options.points)
-        require_nodule_sizes(table.where(sized), diameters[sized])
+        require_nodule_sizes(table, diameters)
     votes = layout.votes(table) if layout.votes else np.nan_to_num(table.numbers_or_none("votes"), nan=1)
 
     # A row that already counts its readers is merged with no other.
@@ -85,9 +87,17 @@ def read_label_table(path: Path, options: LabelOptions, index: ScanIndex) -> tup
 
 def read_excluded_table(path: Path, options: LabelOptions, index: ScanIndex) -> list[Reading]:
     """Findings that are neither nodules nor false positives. One with no size, or a negative one, is 10 mm."""
-    whole, keys = _table(path, {}, Layout(), index)
+    names = {plain(name) for row in header_rows(path) for name in row}
+    # The user names the columns of the nodules' table, which this one need not share.
+    chosen = {
+        column: name
+        for column, name in _choices(options).items()
+        if (plain(name) in names if name else column in EXAM_ALIASES)
+    }
+    whole, keys = _table(path, chosen, Layout(), index)
     rows = np.flatnonzero(np.any([whole.given(column) for column in _position_columns(whole)], axis=0))
-    table, marks = _only(whole, rows), defaultdict(list)
+    table = _only(whole, rows)
+    marks = defaultdict(list)
     diameters = diameters_mm(table)
     centers = _centers(table, [keys[row] for row in rows], options, index)
     for row, center, diameter in zip(
@@ -97,9 +107,22 @@ def read_excluded_table(path: Path, options: LabelOptions, index: ScanIndex) -> 
     return [Reading(own, key) for key, own in marks.items()]
 
 
+def holds_labels(path: Path) -> bool:
+    """Whether a table has rows of scans and positions that are not a model's."""
+    try:
+        table = read_table(path, REQUIRED, ALIASES)
+    except InputError:
+        return False
+    return bool(table.rows) and not is_model_output(table)
+
+
+def _choices(options: LabelOptions) -> dict[str, str]:
+    return column_choices(options.columns, [name for name in ALIASES if name != "id"])
+
+
 def _table(path: Path, chosen: Mapping[str, str], layout: Layout, index: ScanIndex) -> tuple[Table, list[ExamKey]]:
     try:
-        table = read_table(path, [IDENTIFYING, *zip(POSITION_COLUMNS, PIXEL_COLUMNS, strict=True)], ALIASES, chosen)
+        table = read_table(path, REQUIRED, ALIASES, chosen)
     except MissingColumns as error:
         raise InputError(f"{error}. Name a column with --column, as in --column 'coordX=Left (mm)'") from error
     _refuse_further_positions(table)
@@ -126,7 +149,9 @@ def _unnumbered(name: str) -> str:
 
 
 def _spelt_out(key: ExamKey, id_format: str) -> ExamKey:
-    name, patient = (id_format.format(int(one)) if one.isdecimal() else one for one in (key.name, key.patient))
+    name, patient = (
+        id_format.format(int(loose(one))) if loose(one).isdecimal() else one for one in (key.name, key.patient)
+    )
     return replace(key, name=name, patient=patient)
 
 
@@ -146,13 +171,15 @@ def _position_columns(table: Table) -> tuple[str, ...]:
 
 def _centers(table: Table, keys: list[ExamKey], options: LabelOptions, index: ScanIndex) -> Array:
     if table.has(*POSITION_COLUMNS):
-        return positions(table) * ((-1, -1, 1) if options.frame == "ras" else 1)
+        return lps_from_frame(options.frame or "LPS", positions(table))
     columns, rows, instances = map(table.numbers, PIXEL_COLUMNS)
     table.require(instances == np.rint(instances), "instance_number", "a whole number")
-    numbered, centers = lru_cache(16)(SliceNumbers.of), np.zeros((len(keys), 3))
+    numbered = lru_cache(16)(SliceNumbers.of)
+    centers = np.zeros((len(keys), 3))
     for row, key in enumerate(keys):
         try:
-            if meant := index.meant_by(key, key.series_number is not None):
+            meant = index.meant_by(key, key.series_number is not None)
+            if meant:
                 axial = [scan for scan in meant if not scan.coverage or scan.coverage.axial] or meant
                 numberings = [numbered(scan, "instance") for scan in axial]
                 pixel = columns[row], rows[row]

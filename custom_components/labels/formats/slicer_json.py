@@ -11,13 +11,13 @@ import numpy as np
 
 from ...errors import InputError
 from ...geometry import Array
+from ...geometry.frames import lps_from_frame
 from ...tables import read_text
 from ...tables.exams import ScanIndex
 from ..marks import MAX_LABEL_MM, MODEL_LABELLED, Mark, Reading
 from ..options import LabelOptions
 from .markup_names import NamedMark, reading_of_markups
 
-LPS_SIGNS = {"LPS": (1, 1, 1), "RAS": (-1, -1, 1)}
 # How the files of one reader's nodes differ: Slicer saves each node under its name.
 _NODE = re.compile(r"(?i)(?:(?:^|[-_ ])(?:roi|nodule|lesion|line|long|short|axis|[rlfp]|cc)(?:[-_ ]?\d+)?)+$")
 
@@ -30,7 +30,8 @@ def read_markups(path: Path, options: LabelOptions, index: ScanIndex) -> Reading
     named = [one for markup in markups for one in _named_marks(markup, markups_reader(path))]
     reading = reading_of_markups(path, named, options, index)
     marks = reading.marks
-    if oversized := [mark.diameter_mm for mark in marks if mark.diameter_mm <= 0 or mark.diameter_mm > MAX_LABEL_MM]:
+    oversized = [mark.diameter_mm for mark in marks if mark.diameter_mm <= 0 or mark.diameter_mm > MAX_LABEL_MM]
+    if oversized:
         raise InputError(f"one markup is {oversized[0]:.0f} mm across, which is no nodule's size")
     # A scan in which the model found nothing has an empty file among the results.
     unopened = not content["markups"] and (path.absolute().parent.parent / "detections.csv").is_file()
@@ -77,12 +78,12 @@ def _marks(markup: dict[str, Any], reader: str) -> Iterator[Mark]:
     units = markup.get("coordinateUnits", "mm")
     if (units[0] if isinstance(units, list) else units) != "mm":
         raise InputError(f"its units are {units}, not mm")
-    signs = LPS_SIGNS[markup.get("coordinateSystem", "LPS")]
-    points = _finite([one["position"] for one in _placed(markup)]) * signs
+    frame = markup.get("coordinateSystem", "LPS")
+    points = lps_from_frame(frame, _finite([one["position"] for one in _placed(markup)]))
     kind = markup.get("type", "ROI")
     if kind == "ROI":
         if len(points) or np.any(markup.get("size", 0)):
-            center = _finite(markup["center"])[0] * signs if "center" in markup else points[0]
+            center = lps_from_frame(frame, _finite(markup["center"])[0]) if "center" in markup else points[0]
             yield Mark(center, float(_finite(markup["size"]).mean()), reader)
     elif kind == "Fiducial":
         yield from (Mark(point, reader=reader) for point in points)

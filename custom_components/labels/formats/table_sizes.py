@@ -8,7 +8,7 @@ from ...errors import InputError
 from ...geometry import Array
 from ...tables import Table
 from ...tables.annotations import MAX_DIAMETER_MM
-from ...tables.values import MM3_PER_UNIT, MM_PER_UNIT, number
+from ...tables.values import MM3_PER_UNIT, MM_PER_UNIT, number, plain
 from ..marks import ball_diameter_mm
 
 _DIAMETER = "(?:diam(?:eter)?|size)"
@@ -30,7 +30,8 @@ SIZE_ALIASES = {
     "volume_mm3": ("(?:nodule|lesion)?vol(?:ume)?",),
 }
 # Ours. Smaller diameters are centimetres; where the column says mm, there is more room for doubt.
-MIN_MEDIAN_MM, MIN_STATED_MEDIAN_MM = 2.9, 2.0
+MIN_MEDIAN_MM = 2.9
+MIN_STATED_MEDIAN_MM = 2.0
 
 
 def size_columns(table: Table) -> list[list[str]]:
@@ -43,6 +44,7 @@ def size_columns(table: Table) -> list[list[str]]:
 
 def diameters_mm(table: Table) -> Array:
     """Each row's diameter, the mean of its axes or sides, or the diameter of a ball of its volume; else NaN."""
+    _refuse_unit_columns(table)
     diameters = np.full(len(table.rows), np.nan)
     for way in size_columns(table):
         if {"cm", ""} <= set(map(table.unit, way)):
@@ -66,12 +68,24 @@ def require_nodule_sizes(table: Table, diameters: Array) -> None:
         )
 
 
+def _refuse_unit_columns(table: Table) -> None:
+    """A unit in a column of its own does not say which of the numbers it is of."""
+    for name, cells in table.other_columns(()):
+        others = {"cm", "cm3", "ml", "cc", "px", "pixels", "voxels"}.intersection(map(plain, cells))
+        if others and re.search("units?$|^uom$", plain(name)):
+            raise InputError(
+                f"The column {name!r} of {table.path} holds {min(others)!r}. Give sizes in mm, or put the unit in the "
+                "size's own cell or in its column's name, and remove that column"
+            )
+
+
 def _lengths_mm(table: Table, column: str) -> Array:
     if column == "volume_mm3":
         return ball_diameter_mm(table.numbers_or_none(column, MM3_PER_UNIT))
     lengths = table.optional_numbers(column)
     for row, cell in enumerate(table.texts(column)):
-        if len(sides := re.split("[xX*\N{MULTIPLICATION SIGN}]", cell)) > 1:  # as in "11 x 9 mm"
+        sides = re.split("[xX*\N{MULTIPLICATION SIGN}]", cell)
+        if len(sides) > 1:  # as in "11 x 9 mm"
             unit = next((unit for unit in MM_PER_UNIT if cell.lower().endswith(unit)), table.unit(column))
             lengths[row] = np.mean([number(side.strip(), table.separator != ",", MM_PER_UNIT, unit) for side in sides])
     table.require(np.isfinite(lengths) | ~table.given(column), column, "a plain number, such as 12.5")
