@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -124,7 +125,7 @@ def _notes(searched: Searched, labelled: list[Finding]) -> list[str]:
     return [*notes, *searched.lungs.notes]
 
 
-def _status(searched: Searched) -> str:
+def _status(searched: Searched) -> Literal["ok", "failed", "skipped"]:
     if searched.scan is not None:
         return "ok"
     return "skipped" if searched.source.skipped and not searched.source.fault else "failed"
