@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import re
@@ -21,7 +22,6 @@ def test_the_guides_commands_run_as_written():
         if patient != 3:
             book.active.append([patient, 32.5, 24.4, 16, 9])
     book.save("nodules.xlsx")
-    Path("bundles").symlink_to(ROOT / "bundles")
 
     commands = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/your-own-data.md").read_text(), re.DOTALL)
     assert len(commands) == 6
@@ -33,4 +33,5 @@ def test_the_guides_commands_run_as_written():
         score = json.loads(Path(folder, "froc.json").read_text())
         assert (score["cpm"], score["counts"]["nodules"]) == (1, nodules)
     assert Path("datalist-nodules-1.png").exists()
-    assert Path("tuned/detections.csv").read_text() != Path("results/detections.csv").read_text()
+    tuned = json.loads(Path("tuned/run.json").read_text())
+    assert tuned["weights_sha256"] == hashlib.sha256(Path("runs/own/run-001/model.pt").read_bytes()).hexdigest()
