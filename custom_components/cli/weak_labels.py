@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_scans(parser, "IMAGES")
     source = parser.add_mutually_exclusive_group(required=True).add_argument
     source("--nlst", type=Path, metavar="CSV", help="NLST's table of CT abnormalities")
-    source("--table", type=Path, metavar="CSV", help="a table of id, lobe and slice")
+    source("--table", type=Path, metavar="CSV", help="a table of id, lobe, slice, and optionally diameter_mm and type")
     source("--reports", type=Path, metavar="PATH", help="a folder of ID.txt, or a table of exams and reports")
     add_columns(parser)
     add = parser.add_argument
@@ -30,10 +30,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from ..io import choose_series, find_scans
     from ..weak_labels.listing import write_weak_list
+    from ..weak_labels.nlst import nlst_cases
     from ..weak_labels.placing import Rules
-    from ..weak_labels.readers import nlst_cases, report_cases, table_cases
+    from ..weak_labels.report_files import report_cases
+    from ..weak_labels.slice_table import table_cases
 
-    readers = [(options.nlst, nlst_cases), (options.table, table_cases), (options.reports, report_cases)]
-    path, read = next(pair for pair in readers if pair[0] is not None)
-    cases = read(path, choose_series(find_scans(options.inputs), options.series), options.columns)
+    scans = choose_series(find_scans(options.inputs), options.series)
+    if options.nlst:
+        cases = nlst_cases(options.nlst, scans, options.columns)
+    elif options.table:
+        cases = table_cases(options.table, scans, options.columns)
+    else:
+        cases = report_cases(options.reports, scans, options.columns)
     write_weak_list(cases, Rules(options.slice_order, options.max_slice_mm, options.min_diameter_mm), options.out)

@@ -1,5 +1,9 @@
-"""Weak labels: a nodule's lobe and slice, from NLST's table, a plain table or a report's text."""
+"""Weak labels: a nodule's lobe, slice, size and type, from NLST's table, a plain table or a report's text.
 
-from .records import WeakLabel, WeakScan
+``nlst``, ``slice_table`` and ``report_files`` each read a source into ``cases``. ``placing`` turns their slice numbers
+into heights, and ``listing`` writes the data list.
+"""
 
-__all__ = ["WeakLabel", "WeakScan"]
+from .records import NODULE_TYPES, WeakLabel, WeakScan
+
+__all__ = ["NODULE_TYPES", "WeakLabel", "WeakScan"]

@@ -3,7 +3,6 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from ..tables import write_table
 from ..tables.datalists import DataList, scan_item, write_datalist
 from .cases import Case
 from .placing import Rules, place
-from .records import WeakScan
+from .records import Mention, WeakLabel, WeakScan
 
 logger = logging.getLogger(__name__)
 
@@ -28,50 +27,60 @@ NLST_HEIGHTS = dict(zip(LOBES, (0.74, 0.49, 0.45, 0.75, 0.47, 0.40), strict=True
 def write_weak_list(cases: Iterable[Case], rules: Rules, out: Path) -> DataList:
     if out.is_dir():
         raise InputError(f"{out} is a folder; name the list to write, such as {out / 'weak.json'}")
-    scans: dict[str, tuple[ScanSource, WeakScan]] = {}
-    left_out, heights = [], defaultdict(list)
+    sources: dict[str, ScanSource] = {}
+    weak: dict[str, WeakScan] = defaultdict(lambda: WeakScan(()))
+    left_out = []
+    heights = defaultdict(list)
     for case in tqdm(list(cases), "Placing labels", unit="exam", delay=1):
         placed = place(case, rules)
-        left_out += [
-            [case.name, mention.where, without_names(mention.reason), mention.text] for mention in placed.left_out
-        ]
+        left_out += [(case.name, mention) for mention in placed.left_out]
         if placed.scan:
-            _, earlier = scans.get(placed.scan.seriesuid, (None, WeakScan(())))
-            scans[placed.scan.seriesuid] = placed.scan, _joined(earlier, placed.weak)
-            for label, height in zip(placed.weak.labels, placed.heights, strict=True):
-                heights[label.lobes[0] if len(set(label.lobes) - {"LINGULA"}) <= 1 and label.lobes else "other"].append(
-                    height
-                )
+            seriesuid = placed.scan.seriesuid
+            sources[seriesuid] = placed.scan
+            weak[seriesuid] = weak[seriesuid].joined(placed.weak)
+        for label, height in zip(placed.weak.labels, placed.heights, strict=True):
+            heights[_one_lobe(label)].append(height)
 
+    items = [{**scan_item(sources[uid]), **found.as_fields()} for uid, found in weak.items() if found.labels]
+    logger.info("%d weak labels in %d scans.\n%s", sum(map(len, heights.values())), len(items), depth_by_lobe(heights))
     skipped = out.with_name(f"{out.stem}-skipped.csv")
-    set_aside(out.parent, [skipped.name])
-    write_table(skipped, ["id", "where", "reason", "text"], left_out)
-    logger.info("%d weak labels in %d scans.\n%s", sum(map(len, heights.values())), len(scans), depth_by_lobe(heights))
-    logger.info("%d rows or sentences gave no label; each is in %s. The commonest reasons:", len(left_out), skipped)
-    for reason, count in Counter(row[2] for row in left_out).most_common(8):
-        logger.info("%7d  %s", count, reason)
-    data = DataList(weak=[{**scan_item(scan), **weak.as_fields()} for scan, weak in scans.values()])
+    _write_skipped(skipped, left_out)
+    data = DataList(weak=items)
     rename_earlier(out)
     write_datalist(out, data)
     logger.info("Wrote %s", out)
-    if not scans:
+    if not items:
         raise InputError(f"No label could be placed in a scan; {skipped} says why")
     return data
 
 
-def _joined(one: WeakScan, other: WeakScan) -> WeakScan:
-    both = replace(one, labels=one.labels + other.labels, other_z_mm=one.other_z_mm + other.other_z_mm)
-    return replace(both, unlocated=one.unlocated or other.unlocated)
+def _write_skipped(path: Path, left_out: Sequence[tuple[str, Mention]]) -> None:
+    rows = [
+        [name, mention.where, without_names(mention.reason), mention.text, mention.series_number, mention.slice_number]
+        for name, mention in left_out
+    ]
+    set_aside(path.parent, [path.name])
+    write_table(path, ["id", "where", "reason", "text", "series", "image"], rows)
+    logger.info("%d mentions gave no label; each is in %s. The commonest reasons:", len(rows), path)
+    for reason, count in Counter(row[2] for row in rows).most_common(8):
+        logger.info("%7d  %s", count, reason)
+
+
+def _one_lobe(label: WeakLabel) -> str:
+    """A label that allows the left upper lobe and its lingula counts for the lobe."""
+    return label.lobes[0] if len(label.lobes) == 1 or label.lobes == ("LUL", "LINGULA") else "other"
 
 
 def depth_by_lobe(heights: Mapping[str, Sequence[float]]) -> str:
     lines = ["Depth by lobe, as the median height in the scan from 0 (lowest slice) to 1 (highest):"]
     lines.append(f"  {'lobe':<9}{'labels':>7}{'height':>8}{'in NLST':>9}")
     for lobe in (*LOBES, "other"):
-        if found := heights.get(lobe):
+        found = heights.get(lobe)
+        if found:
             usual = f"{NLST_HEIGHTS[lobe]:.2f}" if lobe in NLST_HEIGHTS else ""
             lines.append(f"  {lobe:<9}{len(found):>7}{np.median(found):>8.2f}{usual:>9}")
-    upper, lower = ([at for lobe in pair for at in heights.get(lobe, ())] for pair in (("RUL", "LUL"), ("RLL", "LLL")))
+    upper = [*heights.get("RUL", ()), *heights.get("LUL", ())]
+    lower = [*heights.get("RLL", ()), *heights.get("LLL", ())]
     if upper and lower and np.median(upper) < np.median(lower):
         lines.append("WARNING: the upper lobes lie below the lower ones. The order looks reversed; see --slice-order.")
     return "\n".join(lines)

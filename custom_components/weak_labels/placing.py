@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 from ..errors import InputError
 from ..io import ScanSource
 from ..tables.numbering import SliceNumbers, cited_point
-from .cases import Case
-from .records import Mention, WeakLabel, WeakScan
+from .cases import Case, series_cited, with_reason
+from .records import NO_SLICE, Mention, WeakLabel, WeakScan
+from .reports.lobe_names import may_coincide
+
+SAME_NODULE_MM = 3.0  # ours: two series that are cited this close show one nodule
 
 
 @dataclass(frozen=True)
@@ -21,43 +24,63 @@ class Rules:
 
 @dataclass(frozen=True)
 class Placed:
-    scan: ScanSource | None
+    scan: ScanSource | None  # None where no scan can be used
     weak: WeakScan
     heights: list[float]  # of each label, from 0 at the scan's lowest slice to 1 at its highest
     left_out: list[Mention]
 
 
 def place(case: Case, rules: Rules) -> Placed:
+    """Each mention ends as a label or is left out. One that is left out still gives its height, if it has one."""
+    if not any(mention.is_nodule or _has_slice(mention) for mention in case.mentions):
+        return Placed(None, WeakScan(()), [], list(case.mentions))
     try:
-        if not any(not mention.reason for mention in case.mentions):
-            return Placed(None, WeakScan(()), [], list(case.mentions))
         numberings = _numberings(case.scans, rules)
-        own = min(numberings, key=lambda one: (bool(one.source.skipped), one.thickness_mm))
-        if own.thickness_mm > rules.max_slice_mm + 0.01:
-            raise InputError(f"the scan's slices are {own.thickness_mm:g} mm thick, over {rules.max_slice_mm:g} mm")
-        if len({one.source.facts.frame_of_reference for one in numberings}) > 1:
-            raise InputError("the exam has more than one acquisition; choose a series with --series")
+        own = _to_learn_from(numberings, rules)
     except InputError as error:
-        return Placed(None, WeakScan(()), [], [replace(one, reason=one.reason or str(error)) for one in case.mentions])
+        return Placed(None, WeakScan(()), [], with_reason(case.mentions, str(error)))
 
-    cited = {mention.series_number for mention in case.mentions if not mention.reason} - {None}
-    labels, small, left_out, unlocated = [], [], [], False
+    cited = series_cited(case.mentions)
+    labelled: list[tuple[Mention, float]] = []
+    other_z_mm = []
+    left_out = []
+    unlocated = False
     for mention in case.mentions:
         try:
-            if mention.reason:
-                raise InputError(mention.reason)
-            z_mm = _height_mm(mention, numberings, several_cited=len(cited) > 1)
+            z_mm = _height_mm(mention, numberings, cited)
         except InputError as error:
-            left_out.append(replace(mention, reason=str(error)))
+            left_out += with_reason([mention], str(error))
             unlocated |= mention.is_nodule
             continue
-        if mention.diameter_mm is not None and mention.diameter_mm < rules.min_diameter_mm:
-            left_out.append(replace(mention, reason=f"the nodule is under {rules.min_diameter_mm:g} mm"))
-            small.append(z_mm)
+        reason = mention.reason or _why_no_label(mention, z_mm, labelled, rules)
+        if reason:
+            left_out.append(replace(mention, reason=reason))
+            other_z_mm.append(z_mm)
         else:
-            labels.append(WeakLabel(mention.lobes, z_mm))
-    weak = WeakScan(tuple(labels), tuple(small), unlocated)
-    return Placed(own.source if labels else None, weak, [own.height(label.z_mm) for label in labels], left_out)
+            labelled.append((mention, z_mm))
+    labels = tuple(_label(mention, z_mm) for mention, z_mm in labelled)
+    weak = WeakScan(labels, tuple(dict.fromkeys(other_z_mm)), unlocated)
+    return Placed(own.source, weak, [own.height(label.z_mm) for label in labels], left_out)
+
+
+def _has_slice(mention: Mention) -> bool:
+    return mention.slice_number is not None and mention.is_on_slice
+
+
+def _label(mention: Mention, z_mm: float) -> WeakLabel:
+    diameter_mm = None if mention.diameter_is_limit else mention.diameter_mm
+    return WeakLabel(mention.lobes, z_mm, diameter_mm, mention.type)
+
+
+def _why_no_label(mention: Mention, z_mm: float, labelled: Sequence[tuple[Mention, float]], rules: Rules) -> str:
+    if mention.diameter_mm is not None and mention.diameter_mm < rules.min_diameter_mm:
+        return f"the nodule is under {rules.min_diameter_mm:g} mm"
+    for earlier, earlier_z_mm in labelled:
+        in_another_series = earlier.series_number != mention.series_number
+        is_near = abs(z_mm - earlier_z_mm) <= SAME_NODULE_MM and may_coincide(earlier.lobes, mention.lobes)
+        if in_another_series and is_near:
+            return "it repeats an earlier label in another series"
+    return ""
 
 
 def _numberings(scans: Sequence[ScanSource], rules: Rules) -> list[SliceNumbers]:
@@ -74,8 +97,21 @@ def _numberings(scans: Sequence[ScanSource], rules: Rules) -> list[SliceNumbers]
         raise InputError(f"{error}{advice}") from error
 
 
-def _height_mm(mention: Mention, numberings: Sequence[SliceNumbers], several_cited: bool) -> float:
-    assert mention.slice_number is not None
+def _to_learn_from(numberings: Sequence[SliceNumbers], rules: Rules) -> SliceNumbers:
+    """The exam's thinnest reconstruction."""
+    own = min(numberings, key=lambda one: (bool(one.source.skipped), one.thickness_mm))
+    if own.thickness_mm > rules.max_slice_mm + 0.01:
+        raise InputError(f"the scan's slices are {own.thickness_mm:g} mm thick, over {rules.max_slice_mm:g} mm")
+    if len({one.source.facts.frame_of_reference for one in numberings}) > 1:
+        raise InputError("the exam has more than one acquisition; choose a series with --series")
+    return own
+
+
+def _height_mm(mention: Mention, numberings: Sequence[SliceNumbers], cited: set[int]) -> float:
+    """``cited`` are the series of the case's labels."""
+    if mention.slice_number is None or not mention.is_on_slice:
+        raise InputError(NO_SLICE)
+    several_cited = len({*cited, mention.series_number} - {None}) > 1
     if several_cited and any(one.source.facts.number is None for one in numberings):
         raise InputError("more than one series is cited, and the scan has no series number to tell which it is")
     return round(float(cited_point(numberings, mention.series_number, mention.slice_number)[2]), 4)

@@ -1,0 +1,116 @@
+"""A sentence's mentions: one for each image that it cites, and one for each nodule that has no image."""
+
+import re
+from dataclasses import replace
+
+from ..records import Mention
+from . import reasons
+from .clauses import clauses_of
+from .findings import Context, Finding, finding_of
+from .lobe_names import places_named
+from .priors import about_this_scan
+from .references import Image, Reference, images_cited
+from .sentences import Sentence
+from .sizes import Size, size_of_each, sizes_in
+
+MAX_SPAN = 16  # ours: a longer run of images places a mass, but no nodule
+NEIGHBOURING_IMAGES = 3  # ours: images this close that are cited for one nodule all show it
+
+_SAID_OF_ALL = re.compile(r"\b(?:measure|each|both|all|respectively)\b")
+
+
+def mentions_of(
+    sentence: Sentence, marked: str, references: list[Reference], blank: Mention, last: Finding
+) -> tuple[list[Mention], Finding]:
+    """The mentions, as copies of ``blank``, and the finding that the next sentence may go on about."""
+    mentions = []
+    clauses = clauses_of(marked)
+    present = ""
+    for position, clause in enumerate(clauses):
+        present = about_this_scan(clause.pieces)
+        last = finding_of(Context(clause, present, clauses[:position], clauses[position + 1 :], sentence, last))
+        images = images_cited(present, references)
+        mentions += _of_this_scan(last, images, clause.text, blank)
+        quoted = images_cited(clause.text, references)
+        for image in images:
+            quoted.remove(image)
+        mentions += [unplaced(blank, image, reasons.OTHER_IMAGE) for image in quoted]
+        if last.is_nodule and not images and not last.is_repeated:
+            # Its quoted image, if it has one, gives the row.
+            row = mentions.pop() if quoted else replace(blank, reason=last.reason or reasons.NO_IMAGE)
+            mentions.append(replace(row, lobes=last.lobes, is_nodule=True))
+    if len(clauses) > 1 and not clauses[-1].head:
+        mentions = _with_closing_sizes(mentions, present)
+    return mentions, last
+
+
+def unplaced(blank: Mention, image: Image, reason: str) -> Mention:
+    """The row of an image on which nothing lies that is not known already."""
+    cited = replace(blank, series_number=image.series, slice_number=image.number)
+    return replace(cited, reason=reason, is_nodule=False, is_on_slice=False)
+
+
+def with_size(mention: Mention, size: Size | None) -> Mention:
+    if size is None:
+        return mention
+    return replace(mention, diameter_mm=size.mm, diameter_is_limit=size.is_limit)
+
+
+def _of_this_scan(finding: Finding, images: list[Image], text: str, blank: Mention) -> list[Mention]:
+    """Several lobes or sizes go with several images in order only where the text says "respectively"."""
+    in_order = "respectively" in text
+    places = places_named(text)
+    if not in_order or len(places) != len(images):
+        places = [finding.lobes] * len(images)
+    sizes = size_of_each(list(finding.description.sizes), len(images), in_order)
+    is_absent = finding.reason in (reasons.NEGATED, reasons.RESOLVED) and not finding.is_nodule
+    mentions = []
+    for position, (image, lobes, size) in enumerate(zip(images, places, sizes, strict=True)):
+        if finding.is_single and any(_are_neighbours(image, earlier) for earlier in images[:position]):
+            mentions.append(unplaced(blank, image, finding.reason or reasons.REPEATED))
+            continue
+        mention = replace(
+            blank,
+            lobes=lobes,
+            series_number=image.series,
+            slice_number=image.number,
+            type=finding.description.type,
+            reason=finding.reason or _fault_of(image, finding),
+            is_nodule=finding.is_nodule,
+            is_on_slice=not is_absent and _is_one_place(image, finding),
+        )
+        mentions.append(with_size(mention, size))
+    return mentions
+
+
+def _fault_of(image: Image, nodule: Finding) -> str:
+    if image.number is None:
+        return reasons.UNREAD_IMAGE
+    if not _is_one_place(image, nodule):
+        return reasons.LONG_RANGE
+    return "" if nodule.in_lung else reasons.LUNG_NOT_NAMED
+
+
+def _is_one_place(image: Image, finding: Finding) -> bool:
+    if finding.reason == reasons.MAYBE_A_REFORMAT:
+        return False
+    return image.span <= MAX_SPAN or (finding.is_mass and finding.is_single)
+
+
+def _are_neighbours(one: Image, other: Image) -> bool:
+    if one.number is None or other.number is None:
+        return False
+    return one.series == other.series and abs(one.number - other.number) <= NEIGHBOURING_IMAGES
+
+
+def _with_closing_sizes(mentions: list[Mention], last_clause: str) -> list[Mention]:
+    """In "nodules in the RUL (3:46) and LLL (3:137) measure 4 and 5 mm" the sizes are not the last nodule's alone."""
+    ending = last_clause.rpartition("§")[2]
+    sizes = sizes_in(ending)
+    labels = [position for position, mention in enumerate(mentions) if not mention.reason]
+    if not sizes or not labels or mentions[labels[0]].diameter_mm is not None:
+        return mentions
+    if len(sizes) == 1 and not _SAID_OF_ALL.search(ending) and not sizes[0].is_largest:
+        return mentions
+    size_at = dict(zip(labels, size_of_each(sizes, len(labels), in_order=True), strict=True))
+    return [with_size(mention, size_at.get(position)) for position, mention in enumerate(mentions)]
