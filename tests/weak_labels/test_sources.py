@@ -4,9 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from custom_components.errors import InputError
 from custom_components.geometry import grid_affine
 from custom_components.io import Scan
 from custom_components.phantoms import write_dicom_series, write_nifti
+from custom_components.weak_labels import WeakLabel, WeakScan
 from helpers import edit_dicom, nodules_command, read_rows
 
 NLST = "PID,Study_Yr,SCT_AB_DESC,sct_epi_loc,sct_slice_num,sct_long_dia\n"
@@ -121,15 +123,15 @@ def test_a_report_is_placed_through_the_series_that_it_cites():
     items, reasons = run("--reports", None)
     assert labels(items[thin]) == [("RUL", -102), ("LLL", -130)]
     assert items[thin]["unlocated_nodules"]
-    assert [reason[:17] for reason in reasons] == ["it cites series 9", "it speaks of no n", "no scan among the"]
+    assert [reason[:17] for reason in reasons] == ["it cites series 9", "no scan among the"]
 
 
-def test_reports_in_a_table_keep_to_their_own_scans_and_stay_text():
+def test_reports_in_a_table_keep_to_their_own_scans():
     one, other = exam("1"), exam("2")
-    text = f'seriesuid,report\n{other},"=1+1 nodule.\nLLL nodule, image 9."\n{one},RUL nodule on image 2\n'
+    text = f'seriesuid,report\n{other},"=1+1 lung nodule.\nLLL nodule, image 9."\n{one},RUL nodule on image 2\n'
     items, _ = run("--reports", text)
     assert (labels(items[one]), labels(items[other])) == ([("RUL", -102)], [("LLL", -116)])
-    assert read_rows("weak-skipped.csv")[0]["text"] == "'=1+1 nodule"
+    assert read_rows("weak-skipped.csv")[0]["text"] == "... lung nodule"
 
 
 def test_a_patients_id_is_not_enough_for_several_exams_or_reports():
@@ -190,5 +192,95 @@ def test_a_reports_file_name_stays_out_of_the_table_of_skipped_labels():
         Path(f"reports/{name}.txt").write_text("RUL nodule (4:2). Heart normal.")
     items, reasons = run("--reports", None)
     assert items.keys() == {first}
-    assert len(reasons) > 2
+    assert len(reasons) == 2
     assert "zzyzx" not in Path("weak-skipped.csv").read_text().lower()
+
+
+def described(item):
+    return [(label.diameter_mm, label.type) for label in WeakScan.of(item).labels]
+
+
+def test_nlst_keeps_the_size_and_the_attenuation(caplog):
+    series = exam()
+    rows = ["1,6,1", "3,7.5,2", "5,31,3", "7,.M,9", "9,5,.N", "11,5,6"]
+    table = NLST.replace("\n", ",SCT_PRE_ATT\n") + "".join(f"100012,1,51,1,{row}\n" for row in rows)
+    expected = [(6, "solid"), (7.5, "ground-glass"), (31, "part-solid"), (None, None), (5, None), (5, None)]
+    assert described(run("--nlst", table)[0][series]) == expected
+    assert "no type" not in caplog.text
+
+
+@pytest.mark.parametrize("header", ["diameter (cm),type", "Size in cm,Attenuation", "Long axis [cm],Nodule type"])
+def test_a_table_keeps_the_size_and_the_type(header, caplog):
+    series = exam()
+    rows = ["1,0.6,Solid", "3,1.1,part_solid", "5,8 mm,GGO", "7,,Non-solid", "9,n/a,mixed", "11,1,subsolid", "13,1,5"]
+    items, _ = run("--table", f"id,lobe,slice,{header}\n" + "".join(f"100012,RUL,{row}\n" for row in rows))
+    sizes, types = zip(*described(items[series]), strict=True)
+    assert sizes == (6, 11, 8, None, None, 10, 10)
+    assert types == ("solid", "part-solid", "ground-glass", "ground-glass", "part-solid", None, None)
+    assert "2 rows get no type" in caplog.text
+
+
+def test_a_report_keeps_sizes_and_types_but_no_limit_as_a_size():
+    series = exam()
+    report = "4 cm RUL mass (4:2). 9 mm part-solid LLL nodule (4:9). RML nodules under 6 mm (4:5) and under 3 mm (4:7)."
+    item = run("--reports", f"id,report\n100012,{report}\n")[0][series]
+    assert item["weak_labels"] == [
+        {"lobes": ["RUL"], "z_mm": -102, "diameter_mm": 40},
+        {"lobes": ["LLL"], "z_mm": -116, "diameter_mm": 9, "type": "part-solid"},
+        {"lobes": ["RML"], "z_mm": -108},
+    ]
+    assert item["other_z_mm"] == [-112]
+
+
+@pytest.mark.parametrize(
+    ("rest", "heights", "unlocated"),
+    [
+        ("Questionable LLL nodule (4:9).", [-116], False),
+        ("Calcified granuloma in the LLL (4:9).", [-116], False),
+        ("Right hilar mass (4:9).", [-116], False),
+        ("Atelectasis (4:9) and a thyroid nodule (4:1).", [-116, -100], False),
+        ("LLL nodule (4:9). IMPRESSION: RLL nodule (4:9).", [-116], False),
+        ("The LLL nodule (4:9) has resolved.", [], False),
+        ("Atelectasis (7:9).", [], False),
+        ("LLL nodule on image 9 of the prior CT.", [], True),
+        ("LLL nodule (coronal image 9).", [], True),
+        ("Questionable LLL nodule (4:99).", [], True),
+        ("Right hilar mass.", [], True),
+    ],
+)
+def test_what_a_report_gives_no_label_for_keeps_its_height(rest, heights, unlocated):
+    series = exam()
+    item = run("--reports", f"id,report\n100012,RUL nodule (4:2). {rest}\n")[0][series]
+    assert labels(item) == [("RUL", -102)]
+    assert (item["other_z_mm"], item["unlocated_nodules"]) == (heights, unlocated)
+
+
+def test_a_row_that_gives_no_label_keeps_its_height_under_any_of_the_scans_ids():
+    series = exam()
+    items, _ = run("--table", f"id,lobe,slice\n100012,hilum,9\n{series},RUL,2\n")
+    assert (items[series]["other_z_mm"], items[series]["unlocated_nodules"]) == ([-116], False)
+
+
+def test_a_nodule_that_is_cited_in_two_series_is_one_label():
+    thin = exam(number=4, step_mm=1.0, count=41)
+    exam(number=2, step_mm=5.0, count=9)
+    Path("reports").mkdir()
+    Path(f"reports/{thin}.txt").write_text("RUL nodule (4:12, 2:3). LLL nodule (2:3).")
+    assert labels(run("--reports", None)[0][thin]) == [("RUL", -111), ("LLL", -110)]
+
+
+def test_the_skipped_table_says_which_image_a_row_is_of():
+    exam()
+    run("--reports", 'id,report\n100012,"RUL nodule (4:2), previously (3:5). Scar (4:7). Heart normal. No nodules."\n')
+    assert [(row["series"], row["image"]) for row in read_rows("weak-skipped.csv")] == [("3", "5"), ("4", "7")]
+
+
+def test_a_label_with_only_lobes_and_a_height_opens():
+    item = {"image": "a", "weak_labels": [{"lobes": ["RUL"], "z_mm": -101.5}]}
+    assert WeakScan.of(item) == WeakScan((WeakLabel(("RUL",), -101.5, None, None),))
+
+
+@pytest.mark.parametrize("fields", [{"type": "fatty"}, {"diameter_mm": 0}, {"diameter_mm": "big"}, {"lobes": ["X"]}])
+def test_a_wrong_field_of_a_label_is_refused(fields):
+    with pytest.raises(InputError, match="a: each of weak_labels"):
+        WeakScan.of({"image": "a", "weak_labels": [{"z_mm": 0, **fields}]})

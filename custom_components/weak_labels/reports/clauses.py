@@ -27,6 +27,7 @@ _SAME_FINDING = re.compile(r"\b(?:this|it|they|these|both|larger|smaller)\b(?! o
 _OTHER_SIDE = re.compile(r"[,;]? ?(?:and )?(?:on the )?(?:right|left)\b")
 _AND_A = re.compile(r"[,;]? ?(?:and|with|plus) an? ")
 _CONJUNCTION = re.compile(r"[,;]? ?(?:and|with|but)\b")
+_ONLY_IMAGES = re.compile(r"(?:\W|\b(?:and|on|at|also|best|seen?|as well as|respectively)\b)*§.*")
 _PREPOSITION = re.compile(r"\b(?:in|within|at|of|along|involving)\b")
 _NOUN = re.compile(f"{NODULE.pattern}|{OTHER_FINDING.pattern}")
 _PLACE_OR_MARK = re.compile(rf"{LOBE.pattern}|{REGION.pattern}|§\d+[^()\[\]]*[)\]]|§\d+")
@@ -60,10 +61,11 @@ class Clause:
 def noun_of(piece: str) -> Noun | None:
     nodule = NODULE.search(piece)
     if nodule:
-        # In "nodule next to a scar (4:87)" the image may be the scar's.
-        mark = MARK.search(piece, nodule.end())
-        between = NODULE.sub("", piece[nodule.end() : mark.start()]) if mark else ""
-        return Noun.OTHER_FINDING if OTHER_FINDING.search(between) else Noun.NODULE
+        # In "nodule beside a scar (4:87)" and "a scar (4:87) hides the nodule" the image may be the scar's.
+        mark = MARK.search(piece, nodule.end()) or MARK.search(piece)
+        start = nodule.end() if mark and nodule.end() <= mark.start() else 0
+        before_mark = NODULE.sub("", piece[start : mark.start()]) if mark else ""
+        return Noun.OTHER_FINDING if OTHER_FINDING.search(before_mark) else Noun.NODULE
     if OTHER_FINDING.search(piece):
         return Noun.OTHER_FINDING
     return Noun.PRONOUN if PRONOUN.search(piece) and is_filler(piece) else None
@@ -125,8 +127,8 @@ def _starts_a_clause(piece: str, clause: Clause, is_first: bool) -> bool:
     if clause.head and is_cited_place and _CONJUNCTION.match(piece):
         return True  # "Emphysema with stable RUL (5:21) and LUL (5:28) nodules"
     if clause.cites and "§" in piece and not PAST.search(piece):
-        # A second image may be another nodule's, with a size of its own, or a place that is unknown or still to come.
-        return not is_placed or bool(SIZE.search(piece) or _PREPOSITION.search(piece))
+        # A second image may be another nodule's, if a word or a size comes with it or the place is still to come.
+        return not is_placed or not _ONLY_IMAGES.fullmatch(piece)
     return False
 
 
@@ -156,7 +158,10 @@ def _move_noun_to_front(before: list[Clause], last: Clause) -> None:
     # In "scars in the RML (5:61) and RLL (5:88) and LUL nodules (5:20)" the list has a noun already.
     if "§" not in last.head[: noun.start()] and (len(listed) < len(before) or not noun[0].endswith("s")):
         return
-    start = leading[-1].end()
+    # In "5 mm (4:40) and 3 mm (4:58) RUL nodules" the lobe goes with the noun.
+    marks = [match for match in leading if "§" in match[0]]
+    shares_the_place = marks and not any(places_named(clause.text) for clause in listed)
+    start = (marks if shares_the_place else leading)[-1].end()
     listed[0].pieces[-1] += f" {last.head[start : noun.end()]} "
     last.pieces[0] = last.head[:start] + last.head[noun.end() :]
     for clause in (*listed[1:], last):

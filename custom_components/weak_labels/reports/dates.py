@@ -3,6 +3,8 @@
 import re
 
 _MONTH_AND_DAY = r"(?:0?[1-9]|1[0-2])/(?:0?[1-9]|[12]\d|3[01])\b"
+_NO_DAY = r"3[2-9]|[4-9]\d|\d{3}"
+_NO_MINUTE = r"[6-9]\d|\d{3}"
 _CLOCK = r"(?:[01]?\d|2[0-3]):[0-5]\d"
 
 
@@ -35,11 +37,23 @@ _TIME_FORMS = (
 )
 _DATE = re.compile("|".join(_DATE_FORMS))
 _TIME = re.compile("|".join(_TIME_FORMS))
+_SERIES_AND_IMAGE = re.compile(r"(\d+[/:])\d\d?")
 _FRACTION = re.compile(r"\b(?:1/[234]|2/3|3/4)\b(?! ?[)\]])")
 
 
 def without_dates(sentence: str) -> str:
     """A lower-case sentence with the word "date", "time" or "part" in the place of each."""
-    sentence = _DATE.sub("date", sentence)
-    sentence = _TIME.sub("time", sentence)
+    sentence = _DATE.sub(lambda date: date[0] if _is_among_images(date) else "date", sentence)
+    sentence = _TIME.sub(lambda time: time[0] if _is_among_images(time) else "time", sentence)
     return _FRACTION.sub("part", sentence)
+
+
+def _is_among_images(match: re.Match[str]) -> bool:
+    """As 3/20 is in "on 3/20 and 3/85": it is listed with what can only be an image of the same series."""
+    pair = _SERIES_AND_IMAGE.fullmatch(match[0])
+    if not pair:
+        return False
+    image = rf"\b{pair[1]}(?:{_NO_MINUTE if ':' in pair[1] else _NO_DAY})\b"
+    comes_after = re.match(rf"(?:,|,? and) {image}", match.string[match.end() :])
+    comes_before = re.search(rf"{image}(?:,|,? and) $", match.string[: match.start()])
+    return bool(comes_after or comes_before)

@@ -22,6 +22,7 @@ from .vocabulary import (
     NODULE,
     NODULE_LIKE,
     ORGAN,
+    PLACE_WORD,
     STRONG_BREAK,
     any_of,
 )
@@ -32,6 +33,7 @@ _LOBE_OF_AN_ORGAN = re.compile(rf"lobes? of (?:the )?{ORGAN.pattern}")
 _PLURAL_VERB = any_of("have, are, were")
 # Words by which a clause says for itself how its finding stands.
 _STATUS = any_of(r"is, has, was, new, stable, unchanged, persist\w*, remain\w*, develop\w*, enlarg\w*, growth")
+_BOTH_LOBES = re.compile(r"(?:^and|the) (?:upper|lower) lobes")
 _SIDE_WORD = re.compile(r"\b(?:right|left|bilateral|both)\b")
 
 
@@ -100,7 +102,7 @@ def _other_finding(context: Context) -> Finding:
 def _named_nodule(context: Context) -> Finding:
     text = context.clause.text
     last = context.last
-    places = _places(context) or places_named(context.sentence.heading)
+    places = _places(context) or _opening_places(context) or places_named(context.sentence.heading)
     if not places and context.before and not context.before[-1].head and not context.before[-1].cites:
         places = lobes_named(context.before[-1].text)  # "In the RUL; a nodule"
     description = Description.of(context.present)
@@ -145,10 +147,10 @@ def _continued(context: Context) -> Finding:
         places = [last.lobes_on_either_side]
     is_same = not places and not ANOTHER.search(text)
     # "And at the base (4:190)" after "RUL (4:50)" is another place, though which is unknown.
-    if is_same and context.before and context.before[-1].cites and LUNG.search(text):
+    if is_same and context.before and context.before[-1].cites and PLACE_WORD.search(text.partition("§")[0]):
         is_same = False
     if not is_same and not places:
-        places = lobes_named(context.sentence.heading)
+        places = _opening_places(context) or lobes_named(context.sentence.heading)
     inherited = last.description if is_same and last.is_single else last.shared
     return replace(
         last,
@@ -168,10 +170,20 @@ def _places(context: Context) -> list[Place]:
     return places_named(context.clause.text)
 
 
+def _opening_places(context: Context) -> list[Place]:
+    """An opening such as "In the left upper lobe," places all that follows, until another place is named."""
+    if not context.before or len(places_named("".join(clause.text for clause in context.before))) != 1:
+        return []
+    first = context.before[0].text
+    noun = NODULE.search(first)
+    return places_named(first[: noun.start()]) if noun and first.startswith(("in ", "within ")) else []
+
+
 def _on_their_side(places: list[Place], context: Context) -> Place:
     """A bare "lower lobe" takes its side from its clause, or else its sentence or its heading."""
     sides = set(_SIDE_WORD.findall(context.sentence.text.lower()))
-    of_sentence = f"{sides.pop()} lung" if len(sides) == 1 else ""
+    is_one_sided = len(sides) == 1 and not _BOTH_LOBES.search(context.clause.text)
+    of_sentence = f"{sides.pop()} lung" if is_one_sided else ""
     side = side_named(context.clause.text) or side_named(of_sentence) or side_named(context.sentence.heading)
     if side:
         places = [tuple(set(place) & set(side)) if _spans_both_lungs(place) else place for place in places]
@@ -202,7 +214,12 @@ def _is_an_exception(context: Context) -> bool:
         return False
     # Each line of a list says for itself whether its nodule is gone.
     is_own_line = not context.before and bool(context.last.lobes)
-    return is_own_line or noun_of(clause.head) is Noun.PRONOUN
+    return is_own_line or _has_own_status(clause.text) or noun_of(clause.head) is Noun.PRONOUN
+
+
+def _has_own_status(text: str) -> bool:
+    """As "LLL (4:90) is stable" has."""
+    return bool(_STATUS.search(text.partition("§")[2]))
 
 
 def _checked(nodule: Finding, context: Context) -> Finding:
@@ -253,6 +270,8 @@ def _is_negated(context: Context) -> bool:
 def _with_shared_ending(context: Context) -> str:
     """What is said after a list, as in "nodules in the RUL (4:50) and LLL (4:90) have resolved", holds for all."""
     text = context.clause.text
+    if _has_own_status(text):
+        return text
     for clause in context.after:
         # A second noun shares only a plural verb: "the RUL nodule and the LLL nodule have resolved".
         shares_a_verb = clause.text.startswith("and") and _PLURAL_VERB.search(clause.text) and not _STATUS.search(text)

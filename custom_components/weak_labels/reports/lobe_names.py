@@ -40,10 +40,11 @@ LOBE = re.compile(
 # "The lingular segment of the left upper lobe" and "left upper lobe (lingula)" name one place.
 _LINGULA_WITHIN_LOBE = re.compile(r"lingular? (?:\w+ ){0,2}of the|(?:lobe|lul)[ ,(]+(?:(?!and)\w+ )?lingula")
 
-_ASPECT = r"(?: (?:anterior|posterior|medial|lateral|upper|mid|middle|lower))?"
+_ASPECT = r"(?: (?:anterior|posterior|medial|lateral|upper|mid|middle|lower)){0,2}"
 _PART_OF_LUNG = (
     r"lung(?: apex| base)?|apex|apical|base|basal|basilar|hemithorax|zone|costophrenic|pulmonary|subpleural"
     r"|(?:major |minor |oblique |horizontal )?fissur(?:e|al)|perifissural|(?:peri|supra|infra)hilar"
+    r"|sulcus|hemidiaphragm"
 )
 # A lung or a part of one, where no lobe is named.
 REGION = re.compile(

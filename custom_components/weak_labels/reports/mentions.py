@@ -1,13 +1,14 @@
 """A sentence's mentions: one for each image that it cites, and one for each nodule that has no image."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 from ..records import Mention
 from . import reasons
 from .clauses import clauses_of
 from .findings import Context, Finding, finding_of
-from .lobe_names import places_named
+from .lobe_names import merged, places_named
 from .priors import about_this_scan
 from .references import Image, Reference, images_cited
 from .sentences import Sentence
@@ -23,22 +24,27 @@ def mentions_of(
     sentence: Sentence, marked: str, references: list[Reference], blank: Mention, last: Finding
 ) -> tuple[list[Mention], Finding]:
     """The mentions, as copies of ``blank``, and the finding that the next sentence may go on about."""
-    mentions = []
+    mentions: list[Mention] = []
+    waiting: list[Finding] = []  # nodules whose images may be cited together, further on
     clauses = clauses_of(marked)
     present = ""
     for position, clause in enumerate(clauses):
         present = about_this_scan(clause.pieces)
         last = finding_of(Context(clause, present, clauses[:position], clauses[position + 1 :], sentence, last))
         images = images_cited(present, references)
-        mentions += _of_this_scan(last, images, clause.text, blank)
-        quoted = images_cited(clause.text, references)
-        for image in images:
-            quoted.remove(image)
-        mentions += [unplaced(blank, image, reasons.OTHER_IMAGE) for image in quoted]
-        if last.is_nodule and not images and not last.is_repeated:
-            # Its quoted image, if it has one, gives the row.
-            row = mentions.pop() if quoted else replace(blank, reason=last.reason or reasons.NO_IMAGE)
-            mentions.append(replace(row, lobes=last.lobes, is_nodule=True))
+        quoted = Counter(images_cited(clause.text, references)) - Counter(images)
+        found = [unplaced(blank, image, reasons.OTHER_IMAGE) for image in quoted.elements()]
+        if waiting and len(images) > len(waiting) and not last.reason and (last.is_single or not clause.head):
+            del mentions[-len(waiting) :]
+            found = _of_several([*waiting, last], images, marked, blank) + found
+        elif images:
+            found = _of_one(last, images, clause.text, blank) + found
+        elif last.is_nodule and not last.is_repeated:
+            row = found.pop() if found else replace(blank, reason=last.reason or reasons.NO_IMAGE)
+            found.append(replace(row, lobes=last.lobes, is_nodule=True))
+        mentions += found
+        is_waiting = last.lobes and [mention.reason for mention in found] == [reasons.NO_IMAGE]
+        waiting = [*waiting, last] if is_waiting else []
     if len(clauses) > 1 and not clauses[-1].head:
         mentions = _with_closing_sizes(mentions, present)
     return mentions, last
@@ -56,7 +62,16 @@ def with_size(mention: Mention, size: Size | None) -> Mention:
     return replace(mention, diameter_mm=size.mm, diameter_is_limit=size.is_limit)
 
 
-def _of_this_scan(finding: Finding, images: list[Image], text: str, blank: Mention) -> list[Mention]:
+def _of_several(nodules: list[Finding], images: list[Image], marked: str, blank: Mention) -> list[Mention]:
+    """For "a 4 mm RML nodule and a 3 mm LLL nodule (images 30 and 42)"."""
+    if "respectively" in marked and len(nodules) == len(images):
+        pairs = zip(nodules, images, strict=True)
+        return [mention for nodule, image in pairs for mention in _of_one(nodule, [image], "", blank)]
+    lobes = merged(nodule.lobes for nodule in nodules) if nodules[-1].lobes else ()
+    return _of_one(Finding("", is_nodule=True, in_lung=True, lobes=lobes), images, "", blank)
+
+
+def _of_one(finding: Finding, images: list[Image], text: str, blank: Mention) -> list[Mention]:
     """Several lobes or sizes go with several images in order only where the text says "respectively"."""
     in_order = "respectively" in text
     places = places_named(text)
@@ -76,7 +91,7 @@ def _of_this_scan(finding: Finding, images: list[Image], text: str, blank: Menti
             slice_number=image.number,
             type=finding.description.type,
             reason=finding.reason or _fault_of(image, finding),
-            is_nodule=finding.is_nodule,
+            is_nodule=finding.is_nodule and not (finding.is_single and position > 0),
             is_on_slice=not is_absent and _is_one_place(image, finding),
         )
         mentions.append(with_size(mention, size))
@@ -100,7 +115,8 @@ def _is_one_place(image: Image, finding: Finding) -> bool:
 def _are_neighbours(one: Image, other: Image) -> bool:
     if one.number is None or other.number is None:
         return False
-    return one.series == other.series and abs(one.number - other.number) <= NEIGHBOURING_IMAGES
+    in_one_series = one.series is None or one.series == other.series
+    return in_one_series and abs(one.number - other.number) <= NEIGHBOURING_IMAGES
 
 
 def _with_closing_sizes(mentions: list[Mention], last_clause: str) -> list[Mention]:

@@ -9,7 +9,8 @@ _NAMES = [
         "part-solid",
         any_of(rf"""
             (?:part|partly|partially|semi)[ -]?solid, mixed (?:attenuation|density), psns?,
-            (?:mixed )?solid (?:and|/) ?{_GROUND_GLASS}(?! nodules), (?:mixed )?{_GROUND_GLASS} (?:and|/) ?solid(?! nodules),
+            (?:mixed )?solid (?:and|/) ?{_GROUND_GLASS}(?! nodules),
+            (?:mixed )?{_GROUND_GLASS} (?:and|/) ?solid(?! nodules),
             mixed {_GROUND_GLASS}
         """),
     ),

@@ -41,7 +41,7 @@ _FALSE_NEGATIONS = [
         rf"(?:previously|before|(?:on|in) {EARLIER_EXAM})\b",
         "new",
     ),
-    (r"\bnot previously \w+", "new"),
+    (r"\b(?:not previously|previously not) [a-z]+", "new"),
 ]
 _PARTS_OF_THE_NODULE = [
     # "with no solid component" leaves the type as it is; "with a 5 mm solid component" settles it.
@@ -58,8 +58,9 @@ _PARTS_OF_THE_NODULE = [
     ),
 ]
 _FALSE_PRIORS = [
-    # "As on the prior study, there is"
-    (rf"\b(?:as (?:on|in)|compared (?:to|with) series \d+ of) {EARLIER_EXAM}(?: {EXAM})?(?=,)", "again"),
+    # "As on the prior study, there is", "Compared with the CT of two years ago, there is"
+    (rf"\bas (?:on|in) {EARLIER_EXAM}(?: {EXAM})?(?=,)", "again"),
+    (r"^(?:when |as )?(?:compared|in comparison) (?:to|with) (?:(?!nodul|mass)[^,§])*(?=,)", "again"),
     # "the previously described nodule", but not "previously described on image 80"
     (
         r"\b(?:the )?previously[ -](?:seen|noted|described|identified|reported|demonstrated|visuali[sz]ed|biopsied"
@@ -69,7 +70,7 @@ _FALSE_PRIORS = [
 ]
 _OTHER_THINGS = [
     (rf"\b(?:not|rather than)(?: in)? {_THE_LOBE}", ""),
-    (r"\b\w+(?: cell)? (?:cancer|carcinoma|primary|malignancy)\b", "illness"),
+    (r"\b[a-z]+(?: cell)? (?:cancer|carcinoma|primary|malignancy)\b", "illness"),
     # A diagnosis: "likely a lymph node"
     (
         r"\b(?:likely|probably|possibly|presumably|represents?|representing|reflect(?:s|ing)|favou?r(?:s|ed|ing)?"
@@ -89,7 +90,7 @@ _OTHER_THINGS = [
     (r"\b(?:with )?(?:surrounding|adjacent) ground[ -]?glass(?! nodul)", "nearby"),
     # A lobe that is gone
     (rf"\b(?:resection|removal) of {_THE_LOBE}", "resection"),
-    (r"\b(?:[rl][uml]l|(?:\w+ ){2}lobe|lingular?) (?:wedge )?(?:\w+ectomy|resection)\b", "resection"),
+    (r"\b(?:[rl][uml]l|(?:[a-z]+ ){2}lobe|lingular?) (?:wedge )?(?:\w+ectomy|resection)\b", "resection"),
 ]
 _FORMER_SIZES = [
     # "from 2 mm to 6 mm"
@@ -99,11 +100,19 @@ _FORMER_SIZES = [
         rf"\b(increased|decreased|enlarged|grown|larger|smaller|up|down)(?: in size)? (?:from|by) {LENGTH}(?! \(?§)",
         r"\1",
     ),
+    # "2.9 cm, from 4.1 cm"
+    (rf"(?<=[m,)]) from {LENGTH}(?! \(?§)", ""),
     # "9 mm in 2019", "9 mm previously"
     (rf"{LENGTH} (?=(?:on|in) {EARLIER_EXAM}|previously(?:$|[,;)]))", ""),
     # "the previously 4 mm nodule"
     (rf"\bthe previously {LENGTH}", "the known"),
 ]
+_NUMBER_WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_NUMBER_WORD = f"(?:{'|'.join(_NUMBER_WORDS)})"
+_SPELT_NUMBER = re.compile(
+    rf"(?<=\bseries ){_NUMBER_WORD}\b"
+    rf"|(?<![\w-])(?<!ty )(?<!point ){_NUMBER_WORD}(?=[ -](?:[mc]m\b|millimet|centimet))"  # not "twenty one mm"
+)
 _RULES = [
     (re.compile(pattern), stand_in)
     for rules in (
@@ -117,6 +126,11 @@ _RULES = [
     )
     for pattern, stand_in in rules
 ]
+
+
+def with_digits(sentence: str) -> str:
+    """Dictation spells out small numbers: "four millimeter", "series three"."""
+    return _SPELT_NUMBER.sub(lambda word: str(_NUMBER_WORDS.index(word[0]) + 1), sentence)
 
 
 def paraphrased(marked: str) -> str:

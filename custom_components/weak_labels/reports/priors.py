@@ -8,19 +8,22 @@ from .vocabulary import EARLIER_EXAM, EXAM, NODULE, NOT_AXIAL, OTHER_FINDING, PR
 
 # Words after which a size or an image is an earlier exam's, and words that come back to this one.
 PAST = any_of(rf"""
-    prior(?! to), previous, previously, prev, formerly, baseline, earlier, comparison, outside, compared, ago,
-    versus(?= [\d§]), vs(?=\.? [\d§]), (?:was|were|measured)(?= \d| on| at| §), last (?:year|{EXAM}),
+    prior(?! to), previous, previously, prev, formerly, baseline(?! screen), earlier, comparison, outside,
+    compared, ago, versus(?= [\d§]), vs(?=\.? [\d§]), (?:was|were|measured)(?= \d| on| at| §), last (?:year|{EXAM}),
     (?:on|in|from) (?:the )?date, date {EXAM}, {EXAM} (?:of|from|dated) date
 """)
 _PRESENT = any_of(r"now, currently, today, current, presently, on this (?:exam|study|scan)\w*")
 # "Unchanged from the prior CT", "new since date".
 COMPARISON = re.compile(
     r"\b(?:since|than(?: on| in)?|compar\w+ (?:to|with)|relative to"
-    r"|(?:unchanged|stable|new|similar|increased|decreased|enlarged|grown|larger|smaller)(?: in size)? (?:from|to|on|in))"
+    r"|(?:unchanged|stable|new|similar|increased|decreased|enlarged|grown|larger|smaller)(?: in size)?"
+    r" (?:from|to|on|in))"
     rf" {EARLIER_EXAM}(?: {EARLIER_EXAM})?(?: {EXAM})?(?: (?:of|from|dated) date)?"
 )
 # What follows "image 80" in "image 80 of the prior study", unless a size or an image of its own comes next.
-_PAST_AFTERWARDS = re.compile(rf"[ )]*(?:previously|prior|(?:on|of|in|from) {EARLIER_EXAM})\b(?!(?: \w+)? \(?[\d§])")
+_PAST_AFTERWARDS = re.compile(
+    rf"[ )]*(?:(?:previously|prior)(?=$|[,;)]| and| {EXAM})|(?:on|of|in|from) {EARLIER_EXAM})\b(?!(?: \w+)? \(?[\d§])"
+)
 _NAMES_AN_EXAM = re.compile(rf"{EXAM}|prior|date")
 _TURNING_POINT = re.compile(rf"([()])|(?={PAST.pattern}|{_PRESENT.pattern})|(?<=[,;]) ")
 

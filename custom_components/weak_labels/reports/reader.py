@@ -20,7 +20,7 @@ from ..records import Mention
 from . import reasons
 from .findings import Finding
 from .mentions import mentions_of, unplaced, with_size
-from .paraphrases import paraphrased
+from .paraphrases import paraphrased, with_digits
 from .priors import PAST
 from .redaction import redacted
 from .references import images_cited, mark_references, series_named
@@ -59,7 +59,7 @@ class _Reader:
             self._finding = Finding()
             self._sentences.append((sentence, [Mention(where, "", reason=TOO_LONG)]))
             return
-        as_written, references = mark_references(sentence.text.lower())
+        as_written, references = mark_references(with_digits(sentence.text.lower()))
         marked = paraphrased(as_written)
         self._note_series(marked)
         if sentence.section is Section.PREAMBLE:

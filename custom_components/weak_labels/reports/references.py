@@ -36,16 +36,20 @@ _FORMS = {
     "image 4/87": rf"\b(?:(?:series|se) ?/ ?)?{_IMAGE}(?P<series>\d(?= ?/)|\d+(?= ?:)) ?[:/] ?{_IMAGES}",
     "series 4:87": rf"\b{_SERIES} ?[:/;] ?{_IMAGES}",
     "image 87 of 312": rf"\b{_IMAGE}(?P<images>\d+)(?:/| of )(?P<total>\d+)\b",
+    "image 3-201": r"\bimage (?P<series>\d)-(?P<images>[3-9]\d|\d{3})\b",
     "(4, image 87)": rf"(?<=[(\[]){_BARE_SERIES} ?[,;:] ?{_IMAGE}{_IMAGES}",
     "image 87": rf"\b{_IMAGE}{_IMAGES}",
     "4:87": rf"{_BARE_SERIES}(?: ?: ?|/){_IMAGES}",
     "(4; 87)": rf"{_BARE_SERIES} ?[;/] ?{_IMAGES}{_IN_BRACKETS}",
     "4;87": rf"{_BARE_SERIES};{_IMAGES}",
-    "(4, 87)": r"(?<=[(\[])(?P<series>\d{1,3})(?: ?, ?|-)(?P<images>\d{2,4})(?= ?[)\]])",
+    "(4, 87)": r"(?<=[(\[])(?P<series>\d{1,3})(?: ?, ?|-)(?P<images>\d{2,3})(?= ?[)\]])",
 }
 _PATTERNS = [re.compile(form) for form in _FORMS.values()]
 # What is left and still looks like a reference: "(#87)", "(4.87)", "(4, 87, 92)", "image ~87".
-_UNREAD = re.compile(rf"(?<=[(\[])#?\d[\d ,.;:/#-]*\d(?= ?[)\]])|\b(?:image|slice)s?\W{{1,3}}{_NUMBER}")
+_UNREAD = re.compile(
+    r"(?<=[(\[])(?:#|\d+[ ,.;:/-])[\d ,.;:/#-]*\d\d(?= ?[)\]])"
+    rf"|\b(?:image|slice)s?[^\w§]{{1,3}}{_NUMBER}"
+)
 _SERIES_ALONE = re.compile(rf"\bseries{_NUMBER_SIGN}(\d+)\b")
 
 

@@ -8,7 +8,11 @@ from .lobe_names import LOBE, lobes_named
 from .paragraphs import BULLET, paragraphs_of
 from .sections import Section, section_opened_by
 
-_ABBREVIATIONS = ["im", "ims", "img", "se", "ser", "sl", "no", "nos", "vs", "dr", "mr", "mrs", "ms", "prof", "approx", "prev", "e\\.g", "i\\.e", "rt", "lt"]
+_ABBREVIATIONS = (
+    *("im", "ims", "img", "se", "ser", "sl", "no", "nos"),
+    *("dr", "mr", "mrs", "ms", "prof"),
+    *("vs", "approx", "prev", r"e\.g", r"i\.e", "rt", "lt"),
+)
 _NOT_AFTER_AN_ABBREVIATION = "".join(rf"(?<!\b{word})" for word in _ABBREVIATIONS)
 _FULL_STOP = re.compile(rf"{_NOT_AFTER_AN_ABBREVIATION}(?<![.!?])[.!?]+(?:\s+|$)", re.IGNORECASE)
 _FINDINGS_HEADING = re.compile(r"\bfindings? ?(?::|$)", re.IGNORECASE | re.MULTILINE)

@@ -3,10 +3,12 @@
 import re
 from dataclasses import dataclass
 
-_NUMBER = r"\d*[.,]?\d+"
+_NUMBER = r"(?:\d+(?:[.,]\d+)?|\.\d+)"
 _UNIT = r"(?:mm|cm|millimet\w+|centimet\w+)"
+_TIMES = rf"(?: ?{_UNIT})? ?(?:x|by)"
+_TO_OR_AND = r" ?(?:-|to|and)|, and|, (?=[\d., ]{1,30}and \d)"
 # "6 mm", "9 x 7 mm", "1.2 cm x 0.8 cm", "2-4 mm", "4, 5 and 6 mm". For building other patterns.
-LENGTH = rf"(?<![\d§.]){_NUMBER}(?:(?:(?: ?{_UNIT})? ?(?:x|by)| ?(?:-|to|, and|and)|, ) ?{_NUMBER})*[ -]?{_UNIT}\b"
+LENGTH = rf"(?<![\d§.]){_NUMBER}(?:(?:{_TIMES}|{_TO_OR_AND}) ?{_NUMBER}){{0,8}}[ -]?{_UNIT}\b"
 _UNDER = r"<(?!=)|less than|under|smaller than|sub"
 _AT_MOST = r"<=|\u2264|up to|(?:no|none) (?:larger|greater|more) than"
 _OVER = r">=?|\u2265|(?:greater|larger|more) than|at least|over"
@@ -46,7 +48,7 @@ def sizes_in(text: str) -> list[Size]:
 
 
 def size_of_each(sizes: list[Size], count: int, in_order: bool) -> list[Size | None]:
-    """Deal a clause's sizes out to its ``count`` nodules. Where it is unclear whose is which, the largest is a limit."""
+    """Deal sizes out to ``count`` nodules. Where it is unclear whose is which, the largest is a limit."""
     if not sizes:
         return [None] * count
     largest = max(sizes, key=lambda size: size.mm)

@@ -49,6 +49,11 @@ LUNG = any_of(r"""
     apex, apices, apical, basilar, costophrenic, centrilobular, peribronch\w+,
     ground[ -]?glass, part[ -]solid, sub-?solid, spiculated, ggns?, spns?
 """)
+# Words that tell of a place in the chest, with or without a lobe.
+PLACE_WORD = any_of(r"""
+    right, left, bilateral, contralateral, opposite, lungs?, apex, apices, bases?, fissures?, hilum, hila,
+    (?:hemi)?diaphragms?, costophrenic, sulcus
+""")
 HILAR = any_of(r"(?:peri|supra|infra)?hilar, hilum")
 
 # Whether a finding is there
@@ -56,12 +61,15 @@ HILAR = any_of(r"(?:peri|supra|infra)?hilar, hilum")
 NEGATION = any_of(r"no(?!\. ?\d), without, negative for, free of, absence of, neither, not a")
 _SEEN = "seen|identified|visuali[sz]ed|present|visible|demonstrated|evident|appreciated|confirmed|reproduced"
 GONE = any_of(rf"""
-    resolved, resolution, no longer, disappeared, gone, cleared, resected, removed, excised, ablated,
+    resolved, resolution of, (?:interval|complete) resolution, no longer, disappeared, gone, cleared,
+    resected, removed, excised, ablated,
     (?:not|cannot be) (?:\w+ly |well |again )?(?:{_SEEN})
 """)
 DOUBTFUL = any_of(r"""
-    questionable, equivocal, possible(?= (?:[\w.-]+ ){0,6}(?:nodul|mass)), cannot be excluded, rule out, if,
-    (?:versus|vs)(?!\.? (?:[\d§]|prior|previous|on |in )), not a (?:true|real|definite), art[ie]facts?, artifactual, pseudo-?nodul\w*, nipple,
+    questionable, equivocal, possible(?= (?:[\w.-]+ ){0,6}(?:nodul|mass)), cannot be excluded, cannot exclude,
+    rule out, if(?! (?:the )?(?:patient|high|low|clinical)),
+    (?:versus|vs)(?!\.? (?:[\d§]|prior|previous|on |in )),
+    not a (?:true|real|definite), art[ie]facts?, artifactual, pseudo-?nodul\w*, nipple,
     vessel (?:seen )?(?:on end|en face), (?:a|to be) vessel, tree-in-bud
 """)
 
@@ -99,7 +107,7 @@ FILLER = any_of(r"""
     right, left, lungs?, pulmonary, lobes?, segment, aspect, apex, apical, apicoposterior, base, basal, basilar,
     (?:anterior|posterior|medial|lateral|superior|inferior|central|peripheral)(?:ly)?, periphery,
     (?:antero|postero)(?:lateral|medial|basal), (?:sub|juxta)?pleural, based, (?:peri)?fissural, fissure, major, minor,
-    oblique, horizontal, costophrenic, angle, sulcus, perihilar, nearby,
+    oblique, horizontal, costophrenic, angle, sulcus, perihilar, nearby, near, bases, apices, bilateral, contralateral,
     (?:non|sub|semi)?solid, part, non, ground, glass, groundglass, pure, mixed, (?:non)?calcified, density, attenuation,
     round, oval, triangular, smooth, irregular, lobulated, spiculated, cavitary, appearing, likely, benign
 """)
