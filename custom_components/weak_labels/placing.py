@@ -76,7 +76,7 @@ def _why_no_label(mention: Mention, z_mm: float, labelled: Sequence[tuple[Mentio
     if mention.diameter_mm is not None and mention.diameter_mm < rules.min_diameter_mm:
         return f"the nodule is under {rules.min_diameter_mm:g} mm"
     for earlier, earlier_z_mm in labelled:
-        in_another_series = earlier.series_number != mention.series_number
+        in_another_series = len({earlier.series_number, mention.series_number} - {None}) == 2
         is_near = abs(z_mm - earlier_z_mm) <= SAME_NODULE_MM and may_coincide(earlier.lobes, mention.lobes)
         if in_another_series and is_near:
             return "it repeats an earlier label in another series"
@@ -88,7 +88,8 @@ def _numberings(scans: Sequence[ScanSource], rules: Rules) -> list[SliceNumbers]
     if not scans:
         raise InputError("no scan among the images matches it")
     usable = [scan for scan in scans if not scan.coverage or scan.coverage.axial] or scans
-    if chosen_against := [scan.skipped for scan in usable if scan.skipped and not scan.stand_in]:
+    chosen_against = [scan.skipped for scan in usable if scan.skipped and not scan.stand_in]
+    if chosen_against:
         raise InputError(f"its scan is skipped: {chosen_against[0]}")
     try:
         return [SliceNumbers.of(scan, rules.slice_order) for scan in usable]

@@ -7,7 +7,8 @@ from dataclasses import replace
 from ..records import Mention
 from . import reasons
 from .clauses import clauses_of
-from .findings import Context, Finding, finding_of
+from .context import Context, Finding
+from .findings import finding_of
 from .lobe_names import merged, places_named
 from .priors import about_this_scan
 from .references import Image, Reference, images_cited
@@ -32,14 +33,17 @@ def mentions_of(
         present = about_this_scan(clause.pieces)
         last = finding_of(Context(clause, present, clauses[:position], clauses[position + 1 :], sentence, last))
         images = images_cited(present, references)
+        # Images of a prior exam or a reformat.
         quoted = Counter(images_cited(clause.text, references)) - Counter(images)
         found = [unplaced(blank, image, reasons.OTHER_IMAGE) for image in quoted.elements()]
-        if waiting and len(images) > len(waiting) and not last.reason and (last.is_single or not clause.head):
-            del mentions[-len(waiting) :]
+        is_one_more_nodule = not last.reason and (last.is_single or not clause.head)
+        if waiting and is_one_more_nodule and len(images) > len(waiting):
+            del mentions[-len(waiting) :]  # They have an image after all.
             found = _of_several([*waiting, last], images, marked, blank) + found
         elif images:
             found = _of_one(last, images, clause.text, blank) + found
         elif last.is_nodule and not last.is_repeated:
+            # The nodule has no place in this scan. A quoted image, if there is one, gives it a row already.
             row = found.pop() if found else replace(blank, reason=last.reason or reasons.NO_IMAGE)
             found.append(replace(row, lobes=last.lobes, is_nodule=True))
         mentions += found

@@ -18,7 +18,7 @@ from dataclasses import replace
 
 from ..records import Mention
 from . import reasons
-from .findings import Finding
+from .context import Finding
 from .mentions import mentions_of, unplaced, with_size
 from .paraphrases import paraphrased, with_digits
 from .priors import PAST
