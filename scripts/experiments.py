@@ -25,7 +25,7 @@ from scoring import Scores, resampled, with_interval
 from custom_components.anatomy import Lungs
 from custom_components.geometry import Nodules
 from custom_components.io import Scan
-from custom_components.io.files import written_whole
+from custom_components.io.files import atomic_write
 from custom_components.metrics import match_marks
 from custom_components.tables.datalists import (
     DataList,
@@ -115,7 +115,7 @@ def _keep_records(folder: Path, note: Note, stage: str, config: ConfigParser) ->
         earlier = json.loads(path.read_text())[: engine.state.epoch - 1] if path.exists() else []
         taken = {"step": engine.state.iteration, "seconds": seconds, "processor_seconds": processor_seconds}
         noted = note(config, engine.state.epoch == engine.state.max_epochs)
-        with written_whole(path) as draft:
+        with atomic_write(path) as draft:
             draft.write_text(json.dumps([*earlier, {**taken, **noted}]))
 
     trainer.add_event_handler(Events.STARTED | Events.EPOCH_COMPLETED, start)

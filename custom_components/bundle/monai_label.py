@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..detection import Detector
 from ..detection.model_settings import ModelSettings
 from ..errors import InputError
-from ..io.files import earlier_name, written_whole
+from ..io.files import atomic_write, earlier_name
 from ..ranks import leading
 from ..tables.datalists import Item
 
@@ -36,7 +36,7 @@ def serve_weights(best_weights: "KeepBestWeights", bundle_root: str | Path) -> N
     elif leading():
         served = Path(bundle_root) / "models/model.pt"
         kept = shutil.copy2(served, earlier_name(served))
-        with written_whole(served) as draft:
+        with atomic_write(served) as draft:
             shutil.copyfile(best_weights.run.folder / "model.pt", draft)
         logger.info("%s now holds the new weights; the earlier ones are %s.", served, kept)
 

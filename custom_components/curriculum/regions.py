@@ -40,7 +40,7 @@ class RegionDataset(PatchDataset):
     def __len__(self) -> int:
         return len(self._scans)
 
-    def chances(self) -> Array:
+    def probabilities(self) -> Array:
         return self._priors / self._priors.sum()
 
     def item(self, draw: Draw) -> Item:

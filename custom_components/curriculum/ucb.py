@@ -72,11 +72,11 @@ class UCBSampler(PatchSampler):
             self._losses[scan, self._visits[scan] % self.memory] = loss
             self._visits[scan] += 1
 
-    def chances(self) -> Array:
+    def probabilities(self) -> Array:
         mean_loss = self._losses.sum(axis=1) / np.clip(self._visits, 1, self.memory)
         weights = ucb_weights(mean_loss, self._visits, self.alpha, self.ranked)
-        chances = sampling_distribution(weights, self.epsilon, self.temperature) * self._dataset.chances()
-        return chances / chances.sum()
+        probabilities = sampling_distribution(weights, self.epsilon, self.temperature) * self._dataset.probabilities()
+        return probabilities / probabilities.sum()
 
     def attach(self, engine: Engine) -> None:
         super().attach(engine)
@@ -93,7 +93,7 @@ class UCBSampler(PatchSampler):
         self._noted.clear()
 
     def log(self, writer: Any, epoch: int) -> None:
-        relative = self.chances() * len(self._visits)
+        relative = self.probabilities() * len(self._visits)
         writer.add_histogram("curriculum/chance_over_uniform", relative, epoch)
         writer.add_scalar("curriculum/likeliest_over_least_likely", relative.max() / relative.min(), epoch)
         for scan, chance in enumerate(relative if len(relative) <= MAX_CURVES else ()):

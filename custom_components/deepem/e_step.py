@@ -23,7 +23,7 @@ class Explanation:
 
     label: WeakLabel
     candidates: Array  # indices into the scan's proposals
-    chances: Array
+    probabilities: Array
     belief: float = 1.0  # that the label speaks of any of them
 
 
@@ -92,7 +92,7 @@ class EStep:
             if len(one.candidates):
                 sampled = self.inference == "sampling"
                 row[one.candidates] = one.belief * (
-                    choose_sampled(one.chances, self.draws, rng) if sampled else choose_map(one.chances)
+                    choose_sampled(one.probabilities, self.draws, rng) if sampled else choose_map(one.probabilities)
                 )
         return weights
 

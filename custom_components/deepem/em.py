@@ -17,7 +17,7 @@ from monai.transforms import Compose
 from ..anatomy import LobeModel
 from ..errors import InputError, ScanError
 from ..geometry import Array, Nodules
-from ..io.files import written_whole
+from ..io.files import atomic_write
 from ..io.locating import Locator
 from ..ranks import leading, own_share, shared_out
 from ..tables.datalists import Item, item_nodules
@@ -234,5 +234,5 @@ class SaveLobeModel:
             engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
 
     def _save(self) -> None:
-        with written_whole(self.run.folder / "lobes.json") as draft:
+        with atomic_write(self.run.folder / "lobes.json") as draft:
             draft.write_text(json.dumps(self.lobe_model.state_dict(), indent=1) + "\n")

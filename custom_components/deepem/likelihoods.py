@@ -55,14 +55,14 @@ def label_belief(log_joints: Array, wrong_odds: float) -> float:
     return float(expit(np.logaddexp.reduce(log_joints) - np.log(wrong_odds))) if wrong_odds else 1.0
 
 
-def choose_map(chances: Array) -> Array:
+def choose_map(probabilities: Array) -> Array:
     """Eq. 6: each proposal's weight in the M-step, which is 1 for the likeliest."""
-    return np.eye(1, len(chances), int(chances.argmax()))[0]
+    return np.eye(1, len(probabilities), int(probabilities.argmax()))[0]
 
 
-def choose_sampled(chances: Array, draws: int, rng: np.random.Generator) -> Array:
+def choose_sampled(probabilities: Array, draws: int, rng: np.random.Generator) -> Array:
     """Eq. 7: each proposal's weight in the M-step, ``1 / draws`` for each time that it is drawn."""
-    return rng.multinomial(draws, chances) / draws
+    return rng.multinomial(draws, probabilities) / draws
 
 
 def fit_lobes(model: LobeModel, places: Array, lobes: Sequence[Sequence[str]], weights: Array, inertia: float) -> None:

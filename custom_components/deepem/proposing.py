@@ -99,11 +99,13 @@ def _one_box_each(seriesuid: str, expectation: Expectation) -> tuple[list[Propos
         if not len(explanation.candidates):
             unmatched.append(UnmatchedLabel(seriesuid, label, "no proposal lies near the slice on the reported side"))
             continue
-        best = int(explanation.candidates[explanation.chances.argmax()])
+        best = int(explanation.candidates[explanation.probabilities.argmax()])
         if best in boxes:
             unmatched.append(UnmatchedLabel(seriesuid, label, "its likeliest box is already another label's"))
             continue
-        boxes[best] = ProposedBox(seriesuid, label, expectation.proposals[[best]], float(explanation.chances.max()))
+        boxes[best] = ProposedBox(
+            seriesuid, label, expectation.proposals[[best]], float(explanation.probabilities.max())
+        )
     return list(boxes.values()), unmatched
 
 

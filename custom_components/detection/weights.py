@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..io.files import as_path, written_whole
+from ..io.files import as_path, atomic_write
 
 SETTINGS_KEY = "nodule_detector"
 
@@ -65,7 +65,7 @@ def load_weights(network: nn.Module, path: str | Path, device: str | torch.devic
 def save_weights(weights: Mapping[str, Tensor], path: Path, settings: Mapping[str, Any]) -> None:
     state: Any = OrderedDict((name, tensor.cpu().contiguous()) for name, tensor in weights.items())
     state._metadata = {"": {SETTINGS_KEY: json.dumps(settings)}}
-    with written_whole(path) as draft, draft.open("wb") as stream:
+    with atomic_write(path) as draft, draft.open("wb") as stream:
         torch.save(state, stream)
 
 

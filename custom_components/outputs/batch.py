@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..errors import InputError
-from ..io.files import set_aside, written_whole
+from ..io.files import atomic_write, set_aside
 from .results import ScanResult
 
 PUBLISHED = (
@@ -51,7 +51,7 @@ class Batch:
         return result if (place / "result.json").exists() and (result := _read(place)).status == "ok" else None
 
     def add(self, place: Path, result: ScanResult) -> None:
-        with written_whole(place / "result.json") as draft:
+        with atomic_write(place / "result.json") as draft:
             draft.write_text(json.dumps(asdict(result)))
         self.places.append(place)
 

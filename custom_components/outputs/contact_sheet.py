@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 
 from ..geometry import Nodules
 from ..io import Scan
-from ..io.files import written_whole
+from ..io.files import atomic_write
 from .planes import SIDE, three_planes
 
 COLUMNS, ROWS = 4, 12
@@ -48,6 +48,6 @@ class ContactSheet:
             pen.text((left, top + 5), caption, "white", font_size=12)
             page.paste(picture, (left, top + 22))
         self._pages.append(self._data_list.with_name(f"{self._data_list.stem}-nodules-{len(self._pages) + 1}.png"))
-        with written_whole(self._pages[-1]) as draft:
+        with atomic_write(self._pages[-1]) as draft:
             page.save(draft)
         self._waiting = []

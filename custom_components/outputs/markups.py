@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..geometry import Nodules
-from ..io.files import written_whole
+from ..io.files import atomic_write
 from ..tables.ids import file_name
 
 SCHEMA = (
@@ -40,5 +40,5 @@ def write_markups(folder: Path, seriesuid: str, nodules: Nodules, score_name: st
         }
         for place, (center, diameter, score) in enumerate(nodules.rows())
     ]
-    with written_whole(folder / f"{file_name(seriesuid)}.mrk.json") as draft:
+    with atomic_write(folder / f"{file_name(seriesuid)}.mrk.json") as draft:
         draft.write_text(json.dumps({"@schema": SCHEMA, "markups": markups}, indent=1) + "\n")

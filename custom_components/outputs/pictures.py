@@ -8,7 +8,7 @@ from matplotlib.patches import Circle
 
 from ..geometry import Nodules, indices_from_lps, spacing_mm
 from ..io import Scan
-from ..io.files import written_whole
+from ..io.files import atomic_write
 from .planes import LUNG_WINDOW_HU
 
 
@@ -29,5 +29,5 @@ def save_findings_picture(scan: Scan, findings: Nodules, title: str, path: Path)
         )
         axes.set_title(f"{diameter:.1f} mm, score {score:.2f}, z = {center[2]:.0f} mm", color="#ffb000", fontsize=11)
         axes.set_axis_off()
-    with written_whole(path) as draft:
+    with atomic_write(path) as draft:
         figure.savefig(draft, dpi=90)

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..io.files import written_whole
+from ..io.files import atomic_write
 from .results import ScanResult
 
 LOWEST_SHOWN = 0.05  # ours: where the slider ends
@@ -27,7 +27,7 @@ def write_report(
     )
     lowest = min(LOWEST_SHOWN, threshold)
     plot = base64.b64encode((folder / "froc.png").read_bytes()).decode() if score else ""
-    with written_whole(folder / "report.html") as draft, draft.open("w", encoding="utf-8", newline="\n") as stream:
+    with atomic_write(folder / "report.html") as draft, draft.open("w", encoding="utf-8", newline="\n") as stream:
         settings = {"threshold": threshold, "lowest": lowest, "model": model, "score": score, "plot": plot}
         stream.write(head + _block("settings", settings))
         for result in results:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..io.files import set_aside, written_whole
+from ..io.files import atomic_write, set_aside
 from ..metrics import FALSE_POSITIVE_RATES, Froc, score_froc
 
 RATE_LABELS = ("1/8", "1/4", "1/2", "1", "2", "4", "8")
@@ -16,9 +16,9 @@ RATE_LABELS = ("1/8", "1/4", "1/2", "1", "2", "4", "8")
 def write_score(folder: Path, froc: Froc) -> dict[str, Any]:
     score = score_froc(froc, np.random.default_rng(0))
     set_aside(folder, ["froc.json", "froc.png"])
-    with written_whole(folder / "froc.json") as draft:
+    with atomic_write(folder / "froc.json") as draft:
         draft.write_text(json.dumps(score, indent=2, allow_nan=False) + "\n")
-    with written_whole(folder / "froc.png") as draft:
+    with atomic_write(folder / "froc.png") as draft:
         _plot(froc, score, draft)
     return score
 

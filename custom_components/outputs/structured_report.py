@@ -9,7 +9,7 @@ import numpy as np
 from .. import __version__
 from ..io.dicom import Frame, nearest_frame
 from ..io.dicom.evidence import source_image
-from ..io.files import written_whole
+from ..io.files import atomic_write
 from .results import Finding
 
 ALGORITHM = "monai-lung-nodules"
@@ -66,7 +66,7 @@ def write_structured_report(
         series_description="Lung nodule candidates (research)",
         specific_character_set="ISO_IR 192",
     )
-    with written_whole(path) as draft:
+    with atomic_write(path) as draft:
         document.save_as(draft)
 
 

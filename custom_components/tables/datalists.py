@@ -15,7 +15,7 @@ import numpy as np
 from ..errors import InputError, ScanError
 from ..geometry import Nodules
 from ..io.archives import exists
-from ..io.files import written_whole
+from ..io.files import atomic_write
 from ..io.locating import Locator
 from ..io.sources import PathLike, ScanSource
 from ..io.volume_files import volume_id
@@ -148,5 +148,5 @@ def write_datalist(path: Path, data: DataList) -> None:
         name: [{**item, "image": os.path.relpath(Path(item["image"]).resolve(), folder)} for item in items]
         for name, items in (("training", data.training + data.weak), ("validation", data.validation))
     }
-    with written_whole(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")

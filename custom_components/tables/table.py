@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..geometry import Array
-from ..io.files import written_whole
+from ..io.files import atomic_write
 from .rows import OTHER_WORKBOOKS, Row
 from .values import MAY_BE_THOUSANDS, MISSING, MM_PER_UNIT, NO, SHORT_DATE, UNITS, YES, date_readings, number, plain
 from .workbooks import WORKBOOK_SUFFIXES, Uncalculated
@@ -152,7 +152,7 @@ class Table:
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write numbers at full precision, and text so that a spreadsheet shows it as text."""
-    with written_whole(path) as draft, draft.open("w", newline="", encoding="utf-8", errors="replace") as stream:
+    with atomic_write(path) as draft, draft.open("w", newline="", encoding="utf-8", errors="replace") as stream:
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(header)
         writer.writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)

@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..geometry import Array, Nodules, grid_affine, indices_from_lps, spacing_mm
 from ..geometry.frames import inside_volume
 from ..io import Scan
-from ..io.files import as_path, written_whole
+from ..io.files import as_path, atomic_write
 from ..io.locating import Locator
 from ..tables.datalists import item_nodules
 
@@ -50,9 +50,9 @@ class CachedScan:
                 self.stem.with_suffix(suffix).unlink(missing_ok=True)
 
     def write(self, scan: Scan, lungs: Lungs) -> None:
-        with written_whole(self.stem.with_suffix(".npy")) as draft:
+        with atomic_write(self.stem.with_suffix(".npy")) as draft:
             np.save(draft, np.asfortranarray(scan.hu))
-        with written_whole(self.stem.with_suffix(".npz")) as draft:
+        with atomic_write(self.stem.with_suffix(".npz")) as draft:
             np.savez_compressed(draft, affine=scan.affine, **_packed(lungs))
 
 

@@ -13,7 +13,7 @@ from ignite.engine import Engine, Events
 
 from ..detection.weights import read_tensors
 from ..errors import InputError
-from ..io.files import written_whole
+from ..io.files import atomic_write
 from ..ranks import by_the_leader
 from .runs import Run
 
@@ -40,7 +40,7 @@ class Checkpoints:
 
     def _save(self, engine: Engine) -> None:
         states = {name: part.state_dict() for name, part in self._stateful.items()}
-        with written_whole(self.run.folder / self.name) as draft, draft.open("wb") as stream:
+        with atomic_write(self.run.folder / self.name) as draft, draft.open("wb") as stream:
             torch.save({**states, "epoch": engine.state.epoch, "format": FORMAT}, stream)
 
     def _resume(self, engine: Engine) -> None:

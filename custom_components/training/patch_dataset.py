@@ -58,7 +58,7 @@ class PatchDataset(torch.utils.data.Dataset[Item]):
         if len(false_positives) != len(self.data):
             raise ValueError("They are the false positives of another set")
         self.false_positives = false_positives
-        self._probabilities = self.mix.probabilities(self.nodules, false_positives, self._volumes)
+        self._by_kind = self.mix.probabilities(self.nodules, false_positives, self._volumes)
 
     def mine(self, propose: Callable[[Scan, Lungs], Nodules]) -> None:
         """Keep those proposals in the complete scans that lie on no nodule and no ignored finding."""
@@ -77,16 +77,16 @@ class PatchDataset(torch.utils.data.Dataset[Item]):
             *(len(scores), sum(self.complete), (scores >= 0.5).sum()),
         )
 
-    def chances(self) -> Array:
+    def probabilities(self) -> Array:
         """How likely each sample is to be drawn, before anything is known of its loss."""
-        return self._probabilities.sum(axis=1)
+        return self._by_kind.sum(axis=1)
 
     def item(self, draw: Draw) -> Item:
         """What the first transform is given."""
         item = self._opened(draw.scan)
         focus = self.mix.draw(
             np.random.default_rng(draw.seed),
-            self._probabilities[draw.scan],
+            self._by_kind[draw.scan],
             item["nodules"],
             self.false_positives[draw.scan],
             item["ignore"],

@@ -11,7 +11,7 @@ from .patch_dataset import Draw, PatchDataset
 
 
 class PatchSampler(torch.utils.data.Sampler[Draw]):
-    """Draws an epoch's samples by the dataset's own chances.
+    """Draws an epoch's samples by the dataset's own probabilities.
 
     It is also a handler: it follows the trainer's epoch, so a resumed run draws what a whole one would.
     """
@@ -20,8 +20,8 @@ class PatchSampler(torch.utils.data.Sampler[Draw]):
         self.patches_per_epoch, self.seed = patches_per_epoch, seed
         self._dataset, self._epoch = dataset, 0
 
-    def chances(self) -> Array:
-        return self._dataset.chances()
+    def probabilities(self) -> Array:
+        return self._dataset.probabilities()
 
     def set_epoch(self, epoch: int) -> None:
         self._epoch = epoch
@@ -33,7 +33,7 @@ class PatchSampler(torch.utils.data.Sampler[Draw]):
         return np.random.default_rng([self.seed, self._epoch, *stream])
 
     def draws(self, count: int, rng: np.random.Generator) -> Iterator[Draw]:
-        scans = rng.choice(len(self._dataset), count, p=self.chances()).tolist() if count else []
+        scans = rng.choice(len(self._dataset), count, p=self.probabilities()).tolist() if count else []
         return map(Draw, scans, rng.integers(2**31, size=count).tolist())
 
     def __len__(self) -> int:

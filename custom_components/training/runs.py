@@ -16,7 +16,7 @@ from torch import nn
 from ..detection.weights import load_weights
 from ..errors import InputError
 from ..fingerprints import digest
-from ..io.files import as_path, written_whole
+from ..io.files import as_path, atomic_write
 from ..ranks import by_the_leader
 from ..tables.datalists import Item
 
@@ -68,7 +68,7 @@ class Run:
             logger.info("%s is unfinished, but is running or has other settings. Adding --resume takes it up.", folder)
         folder = self._new_folder()
         self._hold(folder)
-        with written_whole(folder / "settings.json") as draft:
+        with atomic_write(folder / "settings.json") as draft:
             draft.write_text(self._settings_text)
         return folder
 

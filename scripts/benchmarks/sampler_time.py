@@ -16,7 +16,7 @@ class EvenScans(PatchDataset):
     def __init__(self, count: int) -> None:
         self.data = [{}] * count
 
-    def chances(self) -> Array:
+    def probabilities(self) -> Array:
         return np.ones(len(self))
 
 

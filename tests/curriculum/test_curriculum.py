@@ -21,7 +21,7 @@ from helpers import ball_item
 
 
 class Scans(list):
-    def chances(self):
+    def probabilities(self):
         return np.ones(len(self))
 
 
@@ -40,10 +40,10 @@ def test_equation_1_and_the_distribution():
 @given(st.lists(st.tuples(st.floats(0, 100), st.integers(0, 1000)), min_size=1, max_size=30))
 def test_every_scan_keeps_a_chance(state):
     losses, visits = map(np.array, zip(*state, strict=True))
-    chances = sampling_distribution(ucb_weights(losses, visits, 2), 0.2)
-    assert chances.sum() == pytest.approx(1)
-    assert chances.min() >= 0.2 / len(state)
-    assert chances.max() / chances.min() < math.e
+    probabilities = sampling_distribution(ucb_weights(losses, visits, 2), 0.2)
+    assert probabilities.sum() == pytest.approx(1)
+    assert probabilities.min() >= 0.2 / len(state)
+    assert probabilities.max() / probabilities.min() < math.e
 
 
 def test_ranks_keep_one_huge_loss_from_flattening_the_rest():
@@ -59,8 +59,8 @@ def test_regions_cover_the_lungs_and_each_sample_shows_its_own_place(phantom, lu
     dataset = RegionDataset(
         [ball_item(".", "clear", Nodules.of()), item], ScanCache("cache", FindLungs()), cut, PatchMix(0.6)
     )
-    np.testing.assert_allclose(dataset.chances()[:3], 0.6 * np.array([1, 3, 3]) / 7)  # 9, 12 and 18 mm
-    np.testing.assert_allclose(UCBSampler(dataset, 10, seed=0).chances(), dataset.chances())
+    np.testing.assert_allclose(dataset.probabilities()[:3], 0.6 * np.array([1, 3, 3]) / 7)  # 9, 12 and 18 mm
+    np.testing.assert_allclose(UCBSampler(dataset, 10, seed=0).probabilities(), dataset.probabilities())
     middles = np.array(
         [lps_from_indices(affine_of(dataset[Draw(n, n)]["image"]), [15.5] * 3) for n in range(len(dataset))]
     )
@@ -72,14 +72,14 @@ def test_regions_cover_the_lungs_and_each_sample_shows_its_own_place(phantom, lu
 def test_only_the_last_losses_count():
     ucb = sampler(3, alpha=0, memory=2)
     ucb.record([0, 0, 0, 1, 2], [100, 1, 3, 4, 1])  # Their means are 2, 4 and 1.
-    np.testing.assert_allclose(ucb.chances(), sampling_distribution(np.array([1 / 3, 1, 0]), 0.2))
+    np.testing.assert_allclose(ucb.probabilities(), sampling_distribution(np.array([1 / 3, 1, 0]), 0.2))
 
 
 def test_draws_follow_the_distribution_and_a_low_temperature_sharpens_it():
     ucb = sampler(3, 20_000, temperature=0.25)
     ucb.record([0, 1, 2], [0.0, 0.5, 1.0])
-    np.testing.assert_allclose(ucb.chances(), [0.0794, 0.1605, 0.7601], atol=1e-4)
-    np.testing.assert_allclose(np.bincount([draw.scan for draw in ucb]) / 20_000, ucb.chances(), atol=0.01)
+    np.testing.assert_allclose(ucb.probabilities(), [0.0794, 0.1605, 0.7601], atol=1e-4)
+    np.testing.assert_allclose(np.bincount([draw.scan for draw in ucb]) / 20_000, ucb.probabilities(), atol=0.01)
 
 
 @pytest.mark.parametrize(("alpha", "returns"), [(2.0, True), (0.0, False)])

@@ -18,12 +18,12 @@ def test_luna16_gives_mu_and_sigma(real_data):
 
 def test_equations_5_and_6():
     # 0.9 x 0.1 x 0.5, 0.3 x 1 x 0.5 and 0.5 x 1 x 0.01 are 0.045, 0.15 and 0.005.
-    chances = posterior(np.array([0.9, 0.3, 0.5]), np.log([0.1, 1, 1]), np.log([0.5, 0.5, 0.01]))
-    np.testing.assert_allclose(chances, [0.225, 0.75, 0.025])
+    probabilities = posterior(np.array([0.9, 0.3, 0.5]), np.log([0.1, 1, 1]), np.log([0.5, 0.5, 0.01]))
+    np.testing.assert_allclose(probabilities, [0.225, 0.75, 0.025])
     # As odds the scores are 9, 3/7 and 1, which give 0.45, 0.214286 and 0.01.
     odds = posterior(np.array([0.9, 0.3, 0.5]), np.log([0.1, 1, 1]), np.log([0.5, 0.5, 0.01]), as_odds=True)
     np.testing.assert_allclose(odds, [0.667373, 0.317797, 0.014831], atol=1e-6)
-    assert choose_map(chances).tolist() == [0, 1, 0]
+    assert choose_map(probabilities).tolist() == [0, 1, 0]
 
 
 def test_equation_7_draws_twice_with_replacement():

@@ -33,7 +33,7 @@ def test_the_papers_levels_and_their_spacings():
         cube, affine = pyramid.cut(ball_scan(BALL), BALL.center_lps_mm[0], level)
         assert cube.shape == (48, 48, 48)
         np.testing.assert_allclose(spacing_mm(affine), spacing)
-        np.testing.assert_allclose(np.argwhere(cube.numpy() > -400).mean(axis=0), 15.5, atol=0.3)
+        np.testing.assert_allclose(np.argwhere(cube.numpy() > -400).mean(axis=0), 23.5, atol=0.3)
     assert [pyramid.level_for(diameter) for diameter in (3, 6, 13, 30)] == [0, 1, 2, 3]
 
 
@@ -45,7 +45,7 @@ def test_cubes_are_labelled_by_the_hit_rule_and_skip_ignored_findings(grafts):
     graft = RandGraftd(
         lift_nodule(scan.hu, scan.hu > -700, spacing_mm(scan.affine), center, 9.0), (1, 1), faint_share=0
     )
-    cut = RandCubed(parsed(FPN, "image_pyramid"), RandomView(turn_share=1), graft if grafts else None)
+    cut = RandCubed(parsed(FPN, "image_pyramid", "train"), RandomView(turn_share=1), graft if grafts else None)
     items = [{**ball_item(".", "a"), "ignore": ignore.boxes().tolist()}]
     cubes = PatchDataset(items, ScanCache("cache", FindLungs()), Compose([cut]), PatchMix(0 if grafts else 0.5, 0.5))
     cubes.mine(lambda *_: marks)

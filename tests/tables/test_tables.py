@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from custom_components.errors import InputError
-from custom_components.io.files import set_aside, written_whole
+from custom_components.io.files import atomic_write, set_aside
 from custom_components.tables import read_table, write_table
 from custom_components.tables.annotations import read_annotations, read_excluded, read_scan_list
 from custom_components.tables.datalists import DataList, read_datalist
@@ -93,7 +93,7 @@ def test_an_id_cannot_leave_its_folder(text):
 
 def test_a_failed_write_and_a_second_run_lose_nothing():
     Path("a").write_text("first")
-    with pytest.raises(ZeroDivisionError), written_whole(Path("a")) as draft:
+    with pytest.raises(ZeroDivisionError), atomic_write(Path("a")) as draft:
         draft.write_text("half")
         draft.write_text(str(1 / 0))
     assert [path.name for path in Path().iterdir()] == ["a"]

@@ -79,7 +79,7 @@ def test_the_sampler_favours_large_nodules_and_forgets_no_scan():
     items = [ball_item(".", "a", Nodules.of()), ball_item(".", "b"), ball_item(".", "c", large)]
     patches = dataset(items, fractions=(0.4, 0.3))
     sampler = PatchSampler(patches, 50, seed=0)
-    np.testing.assert_allclose(sampler.chances(), 0.4 * np.array([0, 1, 7]) / 8 + 0.6 / 3)
+    np.testing.assert_allclose(sampler.probabilities(), 0.4 * np.array([0, 1, 7]) / 8 + 0.6 / 3)
     first = list(sampler)
     assert list(sampler) == first
     sampler.set_epoch(2)

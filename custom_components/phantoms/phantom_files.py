@@ -11,7 +11,7 @@ from ..anatomy import LobeModel
 from ..geometry import Nodules, lps_from_indices, spacing_mm
 from ..geometry.frames import LPS_FROM_RAS
 from ..io import Scan, ScanSource
-from ..io.files import written_whole
+from ..io.files import atomic_write
 from ..io.scan import AIR_HU
 from ..tables.datalists import DataList, Item, labelled_item, read_datalist, scan_item, write_datalist
 from ..weak_labels import WeakLabel, WeakScan
@@ -47,7 +47,7 @@ def phantom_datalist(folder: Path) -> DataList:
 
 
 def write_nifti(scan: Scan, path: Path) -> None:
-    with written_whole(path) as draft:
+    with atomic_write(path) as draft:
         nibabel.save(nibabel.Nifti1Image(scan.hu, LPS_FROM_RAS @ scan.affine), draft)
 
 
