@@ -10,7 +10,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, TypeVar
 
-from monai.bundle import ConfigParser, ConfigWorkflow
+from monai.bundle import ConfigParser, ConfigWorkflow, load
 from monai.utils import ensure_tuple
 
 from ..errors import InputError
@@ -66,6 +66,11 @@ def calling_launch() -> Launch:
         if names.get("parser") is parser and "config_file_" in names:
             return Launch(tuple(map(str, ensure_tuple(names["config_file_"]))))
     return Launch()
+
+
+def weights_being_loaded() -> str | None:
+    """The file that ``monai.bundle.load`` will copy, without any check, into the ``network_def`` of ``train.json``."""
+    return next((frame.f_locals["full_path"] for frame in _frames() if frame.f_code is load.__code__), None)
 
 
 def _frames() -> Iterator[FrameType]:

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from monai.bundle import ConfigParser, ReferenceResolver
@@ -17,9 +16,8 @@ from monai.bundle import ConfigParser, ReferenceResolver
 from ..devices import choose_device
 from .callers import Launch, calling_launch, calling_parser, calling_workflow
 from .layers import Changes, Config, copied, differences, layered, read_config
-from .models import adopted_entries, read_model
-from .monai_label import is_served
 from .setting_checks import check_names, check_values, is_plain, parsed_flags
+from .training_layers import training_layers
 from .typed_text import as_typed
 from .user_errors import exit_on_user_errors
 
@@ -42,7 +40,7 @@ def configure_inference() -> None:
 
 
 def configure_training() -> None:
-    _configure("train.json", _training_layers)
+    _configure("train.json", training_layers)
 
 
 def _configure(entry: str, choose_layers: ChooseLayers) -> None:
@@ -71,6 +69,7 @@ def _rebuild(parser: ConfigParser, entry: str, choose_layers: ChooseLayers, word
         root = _root(parser, Launch(), []) if any(name.startswith("bundle_root") for name in since) else earlier.root
         declared = read_config(root / "configs" / entry)
         changes = earlier.changes | since | as_typed(since, {}, [])
+    declared |= as_typed(declared, {}, [])
     changes |= parsed_flags(changes, declared)
     changes["bundle_root"] = {"_target_": "builtins.str", "object": root}  # text, but safe from MONAI's parser
     if is_plain(changes.get("device", {})):
@@ -101,29 +100,3 @@ def _overlay_names(root: Path) -> set[str]:
     """``paper.json`` is also laid over ``inference.json``, which has no use for its training settings."""
     paths = [root / "configs" / name for name in ("paper.json", "finetune.json")]
     return {name for path in paths if path.is_file() for name in ConfigParser.load_config_file(path)}
-
-
-def _training_layers(root: Path, declared: Config, changes: Changes) -> list[Config]:
-    asked = layered(declared, changes)
-    items = asked["train"]["dataset"].get("data")
-    supplies_items = items != declared["train"]["dataset"]["data"]
-    has_data = any(
-        asked.get(name) is not None for name in ("data_list_file_path", "weak_list_file_path", "dataset_dir")
-    )
-    in_monai_label = isinstance(items, list) and is_served(root)
-    overlays = {
-        "finetune.json": _value(asked, "finetune") or (in_monai_label and "finetune" not in changes),
-        "phantoms.json": not has_data and not supplies_items,
-        "monai_label.json": in_monai_label,
-    }
-    layers = [read_config(root / "configs" / name) for name, applies in overlays.items() if applies]
-
-    config = layered(declared, *layers, changes)
-    weights = _value(config, "weights" if "weights" in config else "initial_weights")
-    if weights is not None:
-        layers.append(adopted_entries(read_model(weights, root, config), declared))
-    return layers
-
-
-def _value(config: Config, name: str) -> Any:
-    return config[name] if is_plain(config[name]) else ConfigParser(copied(config)).get_parsed_content(name)

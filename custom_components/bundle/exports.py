@@ -87,6 +87,9 @@ def _add_model(draft: Path, weights: Path, overlay: Path | None) -> None:
     if overlay:
         merge_overlay(configs, overlay)
     exported = model_in(ConfigParser(read_config(configs / "train.json")), model.bundle)
+    # A calibration fits one set of weights, so a training from random weights must not inherit it.
+    uncalibrated = {name: declared[name] for name in ("calibration", "display_threshold")}
+    write_json(configs / "train.json", read_json(configs / "train.json") | uncalibrated)
     tensors = read_weights(weights)
     if settings_text(tensors) is not None and exported.entries == model.entries:
         shutil.copyfile(weights, draft / "models/model.pt")

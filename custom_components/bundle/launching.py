@@ -41,7 +41,7 @@ def launch(
     root: Path, configs: Sequence[str], overlays: Sequence[PathLike | None], settings: Mapping[str, Any]
 ) -> ConfigWorkflow:
     """The initialised workflow of the bundle's own ``configs`` and the ``overlays``. None keeps a default."""
-    files = [root / "configs" / name for name in configs]
+    files = [find_overlay(root, root / "configs" / name) for name in configs]
     files += [find_overlay(root, overlay) for overlay in overlays if overlay]
     overrides = {name: inert(value) if name in TEXT_SETTINGS else value for name, value in settings.items()}
     with _quiet_monai(), unwrapped_errors():

@@ -25,6 +25,7 @@ MODEL_ENTRIES = (
     "image_pyramid",
     "network_def",
     "tiling",
+    "search_for_masses",
     "calibration",
     "detector",
     "display_threshold",
@@ -59,7 +60,11 @@ def _plain(parser: ConfigParser, name: str, without: set[str]) -> Any:
     """An entry with its references followed and its expressions worked out."""
     value = parser[name]
     if isinstance(value, dict):
-        keys = [key for key in value if key not in without and key != "_desc_"]
+        if "_disabled_" in value and str(_plain(parser, f"{name}::_disabled_", set())).lower() == "true":
+            return None
+        if value.get("_mode_", "default") != "default":
+            return {"_target_": UNRECORDED}
+        keys = [key for key in value if key not in without and (key == "_target_" or not key.startswith("_"))]
         return {key: _plain(parser, f"{name}::{key}", set()) for key in keys}
     if isinstance(value, list):
         return [_plain(parser, f"{name}::{index}", set()) for index in range(len(value))]

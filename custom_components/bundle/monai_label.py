@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..detection import Detector
+from ..detection.calibration import Calibration, finite_logit
 from ..detection.model_settings import ModelSettings
+from ..detection.weights import read_weights, settings_text
 from ..errors import InputError
 from ..io.files import atomic_write, earlier_name
 from ..ranks import leading
@@ -41,22 +43,30 @@ def serve_weights(best_weights: "KeepBestWeights", bundle_root: str | Path) -> N
         logger.info("%s now holds the new weights; the earlier ones are %s.", served, kept)
 
 
-def follow_loaded_weights(detector: Detector, model: ModelSettings) -> None:
-    """MONAI Label gives the detector a network with whichever file the user picked, which need not be ``model.pt``."""
+def follow_loaded_weights(detector: Detector, model: ModelSettings, weights: str | Path) -> None:
+    """MONAI Label gives the detector a network with whichever file the user picked, which need not be ``weights``.
+
+    The panel offers the ``model``'s threshold, so that is made to mean the picked file's own.
+    """
+    served_text = settings_text(read_weights(weights)) or ""
+    served_calibration = detector.calibration
 
     def follow(detector: Any, _: Any) -> None:
-        text = getattr(detector.network, "loaded_settings", "")
-        if not text:
+        text = getattr(detector.network, "loaded_settings", served_text)
+        detector.calibration = served_calibration
+        if text == served_text:
             return
-        picked = ModelSettings.from_text(text, "the chosen weights")
-        if picked.entries == model.entries:
-            return
-        calibration = picked.build("calibration")
-        if picked.calibrated(calibration, 0).entries != model.calibrated(calibration, 0).entries:
+        picked = ModelSettings.from_text(text, "the chosen weights") if text else None
+        if picked is None or _uncalibrated(picked) != _uncalibrated(model):
             raise InputError("These weights have settings of their own: copy them to model.pt, and restart the server")
-        detector.calibration = calibration
+        offered, own = finite_logit([one.entry("display_threshold") for one in (model, picked)])
+        detector.calibration = picked.build("calibration").then(Calibration(intercept=offered - own))
 
     detector.register_forward_pre_hook(follow)
+
+
+def _uncalibrated(model: ModelSettings) -> dict[str, Any]:
+    return model.calibrated(Calibration(), display_threshold=0.5).entries
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def parsed_flags(changes: Changes, declared: Config) -> Changes:
         default: Any = declared
         for key in name.split("::"):
             default = default.get(key) if isinstance(default, dict) else None
-        if isinstance(default, bool) and is_plain(value):
+        if (isinstance(default, bool) or name == "search_for_masses") and is_plain(value):
             text = str(value).lower()
             if text not in ("true", "false", "yes", "no", "1", "0"):
                 raise InputError(f"{name} must be true or false, not {value!r}")

@@ -50,6 +50,8 @@ def typed_settings(assignments: Sequence[str]) -> dict[str, Any]:
         if name not in TEXT_SETTINGS:
             with suppress(json.JSONDecodeError):
                 settings[name] = json.loads(text)
+        if settings[name] is None:
+            settings[name] = "$None"  # MONAI drops an override that is None.
     return settings
 
 

@@ -14,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--out", required=True, type=Path, metavar="DIR", help="where to write; earlier boxes are set aside"
     )
+    parser.add_argument("--bundle", default=WEAK_EM_BUNDLE, metavar="NAME", help="%(default)s, or the path of a copy")
     add_model(parser)
     add_device(parser)
 
@@ -27,4 +28,4 @@ def run(options: Namespace) -> None:
         "weights": options.weights,
         "device": options.device,
     }
-    run_config(find_bundle(WEAK_EM_BUNDLE), ["inference.json", "propose.json"], [options.overlay], settings)
+    run_config(find_bundle(options.bundle), ["inference.json", "propose.json"], [options.overlay], settings)

@@ -84,11 +84,15 @@ class Run:
         folder = as_path(self._resume)
         if not (_is_unfinished(folder) and self._hold(folder)):
             raise InputError(f"Cannot resume {folder}: it is no run's folder, or the run is finished or still going")
-        before = _outline((folder / "settings.json").read_text())
+        settings_text = (folder / "settings.json").read_text()
+        before = _outline(settings_text)
         now = _outline(self._settings_text)
         if before != now:
             self.release()
             raise InputError(f"Cannot resume {folder}: it had {before}, not {now}. Add --resume to its own command")
+        if not _is_same_start(settings_text, self._settings_text):
+            self.release()
+            raise InputError(f"Cannot resume {folder}: it started from other weights. Give those as initial_weights")
         return folder
 
     def _hold(self, folder: Path) -> bool:
@@ -106,6 +110,12 @@ def _outline(settings_text: str) -> str:
     scans = settings["training"]
     count = len(scans) if isinstance(scans, list) else scans.split()[0]
     return f"{count} training scans and {settings['epochs']} epochs"
+
+
+def _is_same_start(before_text: str, now_text: str) -> bool:
+    """Fine-tuning pulls the weights towards their start. Format 1 did not record it."""
+    before, now = (json.loads(text).get("config") for text in (before_text, now_text))
+    return before is None or before.get("initial_weights") == now.get("initial_weights")
 
 
 def _is_unfinished(folder: Path) -> bool:

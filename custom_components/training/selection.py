@@ -68,7 +68,7 @@ class KeepBestWeights:
         best = self.run.folder / "model.pt"
         if self.kept_the_start:
             message = "Finished. Training did not beat its start (%.3f), so %s holds the starting weights."
-            logger.warning(f"{message} The trained ones are model_final.pt.", self._start, best)
+            logger.warning(f"{message} The last ones are model_final.pt.", self._start, best)
         elif self._best == -math.inf:
             logger.warning("Finished. %s holds the last weights, unchecked: no validation scan has a nodule.", best)
         else:

@@ -146,14 +146,15 @@ def test_a_second_export_keeps_the_first_and_none_goes_into_the_package():
 
 def test_each_config_takes_its_own_part_of_a_training_overlay():
     own = {"my_mm": 0.8, "spacing_mm": "@my_mm", "loss#box_weight": 2.0, "+detector": {"nms_iou": 0.2}}
-    Path("o.json").write_text(json.dumps({**own, "display_threshold": 0.5, "describe::pictured": 3}))
+    Path("o.json").write_text(json.dumps({**own, "display_threshold": 0.3, "describe::pictured": 3}))
     configs = export_bundle(WEAK_EM, Path("out"), overlay="o.json") / "configs"
     train, inference, evaluate = (
         json.loads((configs / f"{name}.json").read_text()) for name in ("train", "inference", "evaluate")
     )
     assert (train["my_mm"], train["detector"]["nms_iou"], train["display_threshold"]) == (0.8, 0.2, 0.5)
     model = parsed(WEAK_EM, "model", weights=str(configs.parent / "models/model.pt")).entries
-    assert (model["spacing_mm"], model["detector"]["nms_iou"], model["display_threshold"]) == (0.8, 0.2, 0.5)
+    assert (model["spacing_mm"], model["detector"]["nms_iou"], model["display_threshold"]) == (0.8, 0.2, 0.3)
+    assert (train["calibration"]["slope"], train["calibration"]["intercept"]) == (1, 0)
     assert [one["describe"]["pictured"] for one in (inference, evaluate)] == [3, 3]
     assert train["loss"]["box_weight"] == 2
     assert "loss" not in inference

@@ -1,6 +1,7 @@
 """The programs that run the configs: MONAI's command line, MONAI Label's trainer, and a debugger."""
 
 import gc
+import hashlib
 import shutil
 import subprocess
 import sys
@@ -104,6 +105,7 @@ def test_only_monai_labels_launcher_lets_a_training_replace_the_bundles_weights(
     (run,) = (root / "runs" if launched else Path("runs", WEAK_EM)).glob("run-*")
     assert served.read_bytes() == ((run / "model.pt").read_bytes() if launched else before)
     assert (root / "models/model.earlier-1.pt").exists() == launched
+    assert read_json(run / "settings.json")["config"]["initial_weights"] == hashlib.sha256(before).hexdigest()
     assert handlers[-1]["_target_"].endswith("Checkpoints")  # MONAI Label uses its list again.
 
 

@@ -93,6 +93,7 @@ def test_a_copy_of_the_folder_runs_its_own_weights(trained):
     assert_made_by(trained, "results")
     assert nodules_command("detect", "v0.nii", "--bundle", "my#copy", "--out", "found") == 0
     assert_made_by(trained, "found")
+    torch.testing.assert_close(monai.bundle.load("my#copy", bundle_dir=".").state_dict(), torch.load(trained[1]))
     tuning = monai.bundle.create_workflow(config_file="my#copy/configs/train.json", logging_file=False, finetune=True)
     assert Path(tuning.parser.get_parsed_content("initial_weights")) == Path("my#copy/models/model.pt").resolve()
 
@@ -146,9 +147,14 @@ def test_under_monai_label_the_picked_file_brings_its_calibration_or_is_refused(
 
     assert best_score_with(model) > 0.5
     assert best_score_with(model.calibrated(Calibration(1, -30), 0.5)) < 0.01
+    lenient = model.calibrated(Calibration(1, -30), display_threshold=1e-12)
+    assert best_score_with(lenient) > 0.01
     coarse = replace(model, entries={**model.entries, "spacing_mm": 2.0})
     with pytest.raises(InputError, match="settings of their own"):
         best_score_with(coarse)
+    detector.network.load_state_dict(dict(detector.network.state_dict()))
+    with pytest.raises(InputError, match="settings of their own"):
+        detector(image)
 
 
 def test_every_result_names_its_model_and_no_path(capsys):
@@ -165,3 +171,13 @@ def test_every_result_names_its_model_and_no_path(capsys):
     with pytest.raises(SystemExit):
         nodules_command("--version")
     assert capsys.readouterr().out.endswith(f"nodules {__version__}\n")
+
+
+def test_what_was_switched_off_in_training_stays_off():
+    settings = ["search_for_masses=false", "detector#second_look#_disabled_=true", "detector#masses=null"]
+    quick = ["patches_per_epoch=2", "patch_size=32", "num_workers=0"]
+    options = ["--bundle", WEAK_EM, "--epochs", 1, *(f"--set={setting}" for setting in settings + quick)]
+    assert nodules_command("train", ball_datalist("."), "--out", "out", *options) == 0
+    assert read_json("out/run-001/settings.json")["config"]["detector"]["masses"] == "$None"
+    detector = parsed(WEAK_EM, "detector", weights="out/run-001/model.pt")
+    assert (detector.masses, detector.second_look) == (None, None)

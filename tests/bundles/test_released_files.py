@@ -80,3 +80,11 @@ def test_its_data_list_opens(release):
     data = read_datalist(STORED.with_name(release) / "datalist.json", ".")
     assert [item["seriesuid"] for item in data.training + data.validation] == ["t0", "t1", "v0", "v1"]
     assert item_nodules(data.training[0], "box").boxes().tolist() == BALL.boxes().tolist()
+
+
+@pytest.mark.parametrize("finetune", [False, True])
+def test_a_resumed_run_keeps_its_model_and_is_not_pulled_towards_the_newly_shipped_weights(finetune):
+    shutil.copytree(STORED / FPN, "old")
+    config = quick_training(FPN, ball_datalist("."), resume="old", finetune=finetune, **TINY[FPN]).parser
+    assert (config["spacing_mm"], config["image_pyramid#size"], config["calibration#slope"]) == (1.25, 48, 1)
+    assert config["initial_weights"] == (Path("old/model.pt") if finetune else None)

@@ -102,6 +102,12 @@ def test_a_checkpoint_without_its_optimizer_is_refused():
         quick_training(WEAK_EM, "datalist.json", **TINY[WEAK_EM]).trainer.run()
 
 
+def test_a_run_is_not_resumed_from_another_start():
+    path = interrupted_run()
+    with pytest.raises(InputError, match="started from other weights"):
+        folder_of(quick_training(WEAK_EM, "datalist.json", resume=path.parent, finetune=True))
+
+
 def rates(epochs, *overlays):
     """At the first step of each epoch, with the length of the run given as MONAI Label gives it."""
     length = {"train#trainer#max_epochs": epochs, "patches_per_epoch": 2, "batch_size": 2, "learning_rate": 0.01}
