@@ -15,7 +15,7 @@ from custom_components.io.scan import whole_hu
 from custom_components.phantoms import write_nifti
 from custom_components.tables.datalists import Item, item_nodules, labelled_item
 from custom_components.transforms import FindLungs, RandGraftd, read_donors
-from custom_components.transforms.donors import Donor
+from custom_components.transforms.grafting.donors import Donor
 from custom_components.transforms.images import as_image
 
 TABLE = "nodules/nodules.csv"

@@ -2,8 +2,7 @@
 
 from ..anatomy import FindLungs
 from .augmentation import RandDenseLungd, RandMirrord, RandScannerd, RandThickSlicesd, RandTrimd, RandWarpd
-from .donors import read_donors
-from .grafting import RandGraftd
+from .grafting import RandGraftd, read_donors
 from .images import LoadScand, Window
 from .masses import RandDiffuseDiseased, RandMassd
 from .patches import RandomView, RandPatchd

@@ -15,7 +15,7 @@ from custom_components.phantoms import write_nifti
 from custom_components.pyramid import RandCubed
 from custom_components.training import Draw, PatchDataset, PatchMix, ScanCache
 from custom_components.transforms import FindLungs, LoadScand, RandGraftd, RandomView
-from custom_components.transforms.donors import lift_nodule
+from custom_components.transforms.grafting.donors import lift_nodule
 from custom_components.transforms.images import affine_of
 from custom_components.transforms.resampling import cut_grid
 from helpers import BALL, BUNDLES, FPN, ball_item, ball_scan, config_files, parsed

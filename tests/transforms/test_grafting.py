@@ -11,7 +11,7 @@ from custom_components.geometry import Nodules, indices_from_lps, spacing_mm
 from custom_components.io import Scan
 from custom_components.phantoms import write_nifti
 from custom_components.transforms import FindLungs, RandGraftd, RandWarpd, read_donors
-from custom_components.transforms.donors import lift_nodule
+from custom_components.transforms.grafting.donors import lift_nodule
 from custom_components.transforms.images import as_image
 from helpers import BALL, ball_scan, points_of
 

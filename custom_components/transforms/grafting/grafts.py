@@ -1,4 +1,4 @@
-"""Grafting: real nodules blended into another patient's lung, where place and size are known exactly."""
+"""The transform that chooses donors and sites, and blends each graft into its host."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from monai.transforms import Randomizable
 
-from ..geometry import Array, Nodules, indices_from_lps, lps_from_indices, spacing_mm
-from ..geometry.frames import values_at
-from ..tables.datalists import Item
-from .augmentation import gaussian_matrix
+from ...geometry import Array, Nodules, indices_from_lps, lps_from_indices, spacing_mm
+from ...geometry.frames import values_at
+from ...tables.datalists import Item
+from ..augmentation import gaussian_matrix
 from .donors import SURROUNDINGS_MM, TISSUE_HU, Donor
-from .images import affine_of, as_image
-from .resampling import cut_grid
+from ..images import affine_of, as_image
+from ..resampling import cut_grid
 from .sites import AROUND, LUNG_HU, VESSEL_ABOVE_HU, WALL_ABOVE_HU, WALL_THICKNESS_MM, Host
 
 # All ours.

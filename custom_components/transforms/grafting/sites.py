@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..anatomy.survey import GAS_BELOW_HU
-from ..geometry import Array
-from ..geometry.frames import inside_volume, values_at
+from ...anatomy.survey import GAS_BELOW_HU
+from ...geometry import Array
+from ...geometry.frames import inside_volume, values_at
 
 # All ours.
 LUNG_HU = (GAS_BELOW_HU, -600)

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from ..errors import InputError
-from ..geometry import Array, grid_affine, indices_from_lps, spacing_mm
-from ..io import read_scan
-from ..io.files import as_path
-from ..io.scan import turned_to_lps
-from ..io.volume_files import read_volume
-from ..tables import read_table
-from ..tables.annotations import POSITION_COLUMNS
-from ..tables.datalists import Item, item_id
+from ...errors import InputError
+from ...geometry import Array, grid_affine, indices_from_lps, spacing_mm
+from ...io import read_scan
+from ...io.files import as_path
+from ...io.scan import turned_to_lps
+from ...io.volume_files import read_volume
+from ...tables import read_table
+from ...tables.annotations import POSITION_COLUMNS
+from ...tables.datalists import Item, item_id
 from .sites import WALL_ABOVE_HU
 
 logger = logging.getLogger(__name__)
