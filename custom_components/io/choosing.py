@@ -28,7 +28,7 @@ class _Candidate:
 
 
 @dataclass
-class _Reader:
+class _KeepingReader:
     """Keeps what it reads of the series that may be used, as far as memory allows, so that they are read once."""
 
     usable: set[str]
@@ -59,7 +59,7 @@ def choose_series(
         return list(sources)
     exams = tqdm(_exams(sources), "Comparing series", unit=" exams", delay=2, leave=False)
     named = _named(sources, wanted)
-    read = _Reader(named or {source.seriesuid for source in sources})
+    read = _KeepingReader(named or {source.seriesuid for source in sources})
     if not wanted:
         changed: dict[str, ScanSource] = {}
         for exam in exams:
@@ -106,7 +106,7 @@ def _rank(coverage: Coverage, largest_field_mm2: float) -> tuple[float, ...]:
     )
 
 
-def _chosen(exam: list[_Candidate], break_ties: bool, read: _Reader) -> dict[str, ScanSource]:
+def _chosen(exam: list[_Candidate], break_ties: bool, read: _KeepingReader) -> dict[str, ScanSource]:
     """The series of one exam whose state the choice changes."""
     changed: dict[str, ScanSource] = {}
     used: list[_Candidate] = []
@@ -193,7 +193,7 @@ def _named(sources: Sequence[ScanSource], wanted: Sequence[str]) -> set[str]:
     return {source.seriesuid for source, known in zip(sources, names, strict=True) if known & set(wanted)}
 
 
-def _stand_ins(exam: list[_Candidate], named: set[str], read: _Reader) -> dict[str, str]:
+def _stand_ins(exam: list[_Candidate], named: set[str], read: _KeepingReader) -> dict[str, str]:
     """For each series that the user passed over, the named one of the same acquisition, to which its labels move."""
     stand_ins: dict[str, str] = {}
     for place, finer in enumerate(exam):

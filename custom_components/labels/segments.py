@@ -29,7 +29,7 @@ class Segment:
 
 
 @dataclass(eq=False)
-class _Piece:
+class _DrawnPiece:
     voxels: Array  # which of the drawing's
     islands: set[int]  # the connected regions of the drawing in which it lies
     center_lps_mm: Array
@@ -78,7 +78,7 @@ def _marks(segments: Sequence[Segment], voxel_mm3: float, reader: str) -> list[M
     parts = ndimage.value_indices(islands.astype(np.int64) * len(segments) + owners)
     if len(parts) > MAX_PIECES:
         raise InputError(f"it falls into {len(parts):,} pieces, over the limit of {MAX_PIECES:,}")
-    pieces = [_Piece(voxels[at], {int(islands[at][0])}, points[voxels[at]].mean(axis=0)) for at in parts.values()]
+    pieces = [_DrawnPiece(voxels[at], {int(islands[at][0])}, points[voxels[at]].mean(axis=0)) for at in parts.values()]
     marks = []
     for piece in _joined(pieces, points, voxel_mm3):
         diameter = float(ball_diameter_mm(len(piece.voxels) * voxel_mm3))
@@ -92,7 +92,7 @@ def _squeezed(along: Array) -> Array:
     return np.concatenate([[0], np.cumsum(np.minimum(np.diff(values), 2))])[places]
 
 
-def _joined(pieces: list[_Piece], points_lps_mm: Array, voxel_mm3: float) -> list[_Piece]:
+def _joined(pieces: list[_DrawnPiece], points_lps_mm: Array, voxel_mm3: float) -> list[_DrawnPiece]:
     """The largest piece takes in all that belongs to its nodule, then the largest of the rest does."""
     waiting = sorted(pieces, key=lambda piece: len(piece.voxels))
     nodules = []
@@ -103,12 +103,12 @@ def _joined(pieces: list[_Piece], points_lps_mm: Array, voxel_mm3: float) -> lis
             waiting = [piece for piece, take in zip(waiting, belongs, strict=True) if not take]
             voxels = np.unique(np.concatenate([piece.voxels for piece in (nodule, *taken)]))
             islands = nodule.islands.union(*(piece.islands for piece in taken))
-            nodule = _Piece(voxels, islands, points_lps_mm[voxels].mean(axis=0))
+            nodule = _DrawnPiece(voxels, islands, points_lps_mm[voxels].mean(axis=0))
         nodules.append(nodule)
     return nodules
 
 
-def _belong(nodule: _Piece, pieces: list[_Piece], voxel_mm3: float) -> Array:
+def _belong(nodule: _DrawnPiece, pieces: list[_DrawnPiece], voxel_mm3: float) -> Array:
     counts = np.array([len(piece.voxels) for piece in pieces])
     reach = (ball_diameter_mm(len(nodule.voxels) * voxel_mm3) + ball_diameter_mm(counts * voxel_mm3)) / 2
     apart = np.linalg.norm(np.array([piece.center_lps_mm for piece in pieces]) - nodule.center_lps_mm, axis=1)

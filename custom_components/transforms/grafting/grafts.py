@@ -13,9 +13,9 @@ from ...geometry import Array, Nodules, indices_from_lps, lps_from_indices, spac
 from ...geometry.frames import values_at
 from ...tables.datalists import Item
 from ..augmentation import gaussian_matrix
-from .donors import SURROUNDINGS_MM, TISSUE_HU, Donor
 from ..images import affine_of, as_image
 from ..resampling import cut_grid
+from .donors import SURROUNDINGS_MM, TISSUE_HU, Donor
 from .sites import AROUND, LUNG_HU, VESSEL_ABOVE_HU, WALL_ABOVE_HU, WALL_THICKNESS_MM, Host
 
 # All ours.

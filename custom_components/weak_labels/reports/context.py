@@ -1,4 +1,4 @@
-"""The records with which a clause is read: the finding that is spoken of, and what surrounds the clause."""
+"""The records with which a clause is read: its subject, and what surrounds it."""
 
 from dataclasses import dataclass
 
@@ -24,8 +24,8 @@ class Description:
 
 
 @dataclass(frozen=True)
-class Finding:
-    """What is being spoken of. A clause with no noun of its own takes it over."""
+class Subject:
+    """The finding that is being spoken of. A clause with no noun of its own takes it over."""
 
     reason: str = reasons.NO_NODULE  # why it can give no label; empty for a nodule
     is_nodule: bool = False  # the scan may hold a lung nodule because of it
@@ -48,4 +48,4 @@ class Context:
     before: list[Clause]  # the other clauses of its sentence
     after: list[Clause]
     sentence: Sentence
-    last: Finding  # of the clause before, in this sentence or the last
+    last: Subject  # of the clause before, in this sentence or the last

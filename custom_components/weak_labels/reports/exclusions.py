@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from . import reasons
 from .clauses import Noun, noun_of
-from .context import Context, Finding
+from .context import Context, Subject
 from .lobe_names import LOBE, lobes_named
 from .sections import Section
 from .vocabulary import (
@@ -27,12 +27,12 @@ _PLURAL_VERB = any_of("have, are, were")
 _STATUS = any_of(r"is, has, was, new, stable, unchanged, persist\w*, remain\w*, develop\w*, enlarg\w*, growth")
 
 
-def unless_excluded(nodule: Finding, context: Context) -> Finding:
+def unless_excluded(nodule: Subject, context: Context) -> Subject:
     """The nodule, unless its clause says that it is elsewhere, absent or in doubt."""
     if _is_outside_the_lung(context):
-        return Finding(reasons.OUTSIDE_THE_LUNG)
+        return Subject(reasons.OUTSIDE_THE_LUNG)
     if _is_negated(context):
-        return Finding(reasons.NEGATED, in_lung=nodule.in_lung)
+        return Subject(reasons.NEGATED, in_lung=nodule.in_lung)
     statement = _with_shared_ending(context)
     if GONE.search(statement) or _is_listed_as_gone(context):
         remains = bool(_PARTLY.search(statement))
@@ -41,7 +41,7 @@ def unless_excluded(nodule: Finding, context: Context) -> Finding:
         return replace(nodule, reason=reasons.DOUBTFUL)
     at_hilum = bool(HILAR.search(context.clause.text))
     if nodule.is_mass and not nodule.lobes and (at_hilum or not nodule.in_lung):
-        return Finding(reasons.LUNG_NOT_NAMED, is_nodule=at_hilum)
+        return Subject(reasons.LUNG_NOT_NAMED, is_nodule=at_hilum)
     return nodule
 
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from ..records import Mention
 from . import reasons
 from .clauses import clauses_of
-from .context import Context, Finding
-from .findings import finding_of
+from .context import Context, Subject
 from .lobe_names import merged, places_named
 from .priors import about_this_scan
 from .references import Image, Reference, images_cited
 from .sentences import Sentence
 from .sizes import Size, size_of_each, sizes_in
+from .subjects import subject_of
 
 MAX_SPAN = 16  # ours: a longer run of images places a mass, but no nodule
 NEIGHBOURING_IMAGES = 3  # ours: images this close that are cited for one nodule all show it
@@ -22,16 +22,16 @@ _SAID_OF_ALL = re.compile(r"\b(?:measure|each|both|all|respectively)\b")
 
 
 def mentions_of(
-    sentence: Sentence, marked: str, references: list[Reference], blank: Mention, last: Finding
-) -> tuple[list[Mention], Finding]:
-    """The mentions, as copies of ``blank``, and the finding that the next sentence may go on about."""
+    sentence: Sentence, marked: str, references: list[Reference], blank: Mention, last: Subject
+) -> tuple[list[Mention], Subject]:
+    """The mentions, as copies of ``blank``, and the subject that the next sentence may go on about."""
     mentions: list[Mention] = []
-    waiting: list[Finding] = []  # nodules whose images may be cited together, further on
+    waiting: list[Subject] = []  # nodules whose images may be cited together, further on
     clauses = clauses_of(marked)
     present = ""
     for position, clause in enumerate(clauses):
         present = about_this_scan(clause.pieces)
-        last = finding_of(Context(clause, present, clauses[:position], clauses[position + 1 :], sentence, last))
+        last = subject_of(Context(clause, present, clauses[:position], clauses[position + 1 :], sentence, last))
         images = images_cited(present, references)
         # Images of a prior exam or a reformat.
         quoted = Counter(images_cited(clause.text, references)) - Counter(images)
@@ -66,43 +66,43 @@ def with_size(mention: Mention, size: Size | None) -> Mention:
     return replace(mention, diameter_mm=size.mm, diameter_is_limit=size.is_limit)
 
 
-def _of_several(nodules: list[Finding], images: list[Image], marked: str, blank: Mention) -> list[Mention]:
+def _of_several(nodules: list[Subject], images: list[Image], marked: str, blank: Mention) -> list[Mention]:
     """For "a 4 mm RML nodule and a 3 mm LLL nodule (images 30 and 42)"."""
     if "respectively" in marked and len(nodules) == len(images):
         pairs = zip(nodules, images, strict=True)
         return [mention for nodule, image in pairs for mention in _of_one(nodule, [image], "", blank)]
     lobes = merged(nodule.lobes for nodule in nodules) if nodules[-1].lobes else ()
-    return _of_one(Finding("", is_nodule=True, in_lung=True, lobes=lobes), images, "", blank)
+    return _of_one(Subject("", is_nodule=True, in_lung=True, lobes=lobes), images, "", blank)
 
 
-def _of_one(finding: Finding, images: list[Image], text: str, blank: Mention) -> list[Mention]:
+def _of_one(subject: Subject, images: list[Image], text: str, blank: Mention) -> list[Mention]:
     """Several lobes or sizes go with several images in order only where the text says "respectively"."""
     in_order = "respectively" in text
     places = places_named(text)
     if not in_order or len(places) != len(images):
-        places = [finding.lobes] * len(images)
-    sizes = size_of_each(list(finding.description.sizes), len(images), in_order)
-    is_absent = finding.reason in (reasons.NEGATED, reasons.RESOLVED) and not finding.is_nodule
+        places = [subject.lobes] * len(images)
+    sizes = size_of_each(list(subject.description.sizes), len(images), in_order)
+    is_absent = subject.reason in (reasons.NEGATED, reasons.RESOLVED) and not subject.is_nodule
     mentions = []
     for position, (image, lobes, size) in enumerate(zip(images, places, sizes, strict=True)):
-        if finding.is_single and any(_are_neighbours(image, earlier) for earlier in images[:position]):
-            mentions.append(unplaced(blank, image, finding.reason or reasons.REPEATED))
+        if subject.is_single and any(_are_neighbours(image, earlier) for earlier in images[:position]):
+            mentions.append(unplaced(blank, image, subject.reason or reasons.REPEATED))
             continue
         mention = replace(
             blank,
             lobes=lobes,
             series_number=image.series,
             slice_number=image.number,
-            type=finding.description.type,
-            reason=finding.reason or _fault_of(image, finding),
-            is_nodule=finding.is_nodule and not (finding.is_single and position > 0),
-            is_on_slice=not is_absent and _is_one_place(image, finding),
+            type=subject.description.type,
+            reason=subject.reason or _fault_of(image, subject),
+            is_nodule=subject.is_nodule and not (subject.is_single and position > 0),
+            is_on_slice=not is_absent and _is_one_place(image, subject),
         )
         mentions.append(with_size(mention, size))
     return mentions
 
 
-def _fault_of(image: Image, nodule: Finding) -> str:
+def _fault_of(image: Image, nodule: Subject) -> str:
     if image.number is None:
         return reasons.UNREAD_IMAGE
     if not _is_one_place(image, nodule):
@@ -110,10 +110,10 @@ def _fault_of(image: Image, nodule: Finding) -> str:
     return "" if nodule.in_lung else reasons.LUNG_NOT_NAMED
 
 
-def _is_one_place(image: Image, finding: Finding) -> bool:
-    if finding.reason == reasons.MAYBE_A_REFORMAT:
+def _is_one_place(image: Image, subject: Subject) -> bool:
+    if subject.reason == reasons.MAYBE_A_REFORMAT:
         return False
-    return image.span <= MAX_SPAN or (finding.is_mass and finding.is_single)
+    return image.span <= MAX_SPAN or (subject.is_mass and subject.is_single)
 
 
 def _are_neighbours(one: Image, other: Image) -> bool:

@@ -7,7 +7,7 @@ sentences      ``No change in the 6 mm RUL nodule (4:87) and LLL scar (4:190)``
 references     ``no change in the 6 mm rul nodule (§0) and lll scar (§1)``
 paraphrases    ``stable in the 6 mm rul nodule (§0) and lll scar (§1)``
 clauses        ``stable in the 6 mm rul nodule (§0)`` and ``and lll scar (§1)``
-findings       a nodule of 6 mm in the RUL, and something else
+subjects       a nodule of 6 mm in the RUL, and something else
 mentions       a label at 4:87, and the reason why 4:190 gives none
 repeats        the impression's mention of 4:87 is no second label
 =============  ==========================================================================================
@@ -18,7 +18,7 @@ from dataclasses import replace
 
 from ..records import Mention
 from . import reasons
-from .context import Finding
+from .context import Subject
 from .mentions import mentions_of, unplaced, with_size
 from .paraphrases import paraphrased, with_digits
 from .priors import PAST
@@ -38,25 +38,25 @@ _OF_THE_LAST_SENTENCE = re.compile(r"(?:this|it|they|these) (?:nodules? |mass )?
 
 def read_report(report: str, name: str = "report") -> list[Mention]:
     """A mention for each cited image and for each lung nodule that has none, or one to say that there is neither."""
-    reader = _Reader()
+    reader = _ReportReader()
     for number, sentence in enumerate(sentences_of(report), start=1):
         reader.read(sentence, f"{name}, sentence {number}")
     mentions = without_repeats(reader.stated())
     return mentions or [Mention(name, "", reason=reasons.NOTHING_REPORTED, is_nodule=False)]
 
 
-class _Reader:
+class _ReportReader:
     """Reads sentence by sentence, and keeps what a later one may refer to."""
 
     def __init__(self) -> None:
         self._sentences: list[tuple[Sentence, list[Mention]]] = []
-        self._finding = Finding()
+        self._subject = Subject()
         self._series: int | None = None  # of an image that is cited without one
         self._all_series: set[int] = set()
 
     def read(self, sentence: Sentence, where: str) -> None:
         if len(sentence.text) > MAX_SENTENCE_CHARACTERS:
-            self._finding = Finding()
+            self._subject = Subject()
             self._sentences.append((sentence, [Mention(where, "", reason=TOO_LONG)]))
             return
         as_written, references = mark_references(with_digits(sentence.text.lower()))
@@ -68,7 +68,7 @@ class _Reader:
             mentions = [unplaced(Mention(where, ""), image, reasons.PREAMBLE) for image in images]
         else:
             blank = Mention(where, redacted(as_written, references))
-            mentions, self._finding = mentions_of(sentence, marked, references, blank, self._finding)
+            mentions, self._subject = mentions_of(sentence, marked, references, blank, self._subject)
             if not references:
                 self._amend_last_sentence(marked)
         self._sentences.append((sentence, [self._with_series(mention) for mention in mentions]))
@@ -97,17 +97,17 @@ class _Reader:
 
     def _amend_last_sentence(self, marked: str) -> None:
         """Heed a sentence with no image, such as "This has since resolved" or "It measures 6 mm"."""
-        finding = self._finding
-        if NOT_AXIAL.search(marked) and not finding.reason:
-            self._finding = replace(finding, reason=reasons.MAYBE_A_REFORMAT)
+        subject = self._subject
+        if NOT_AXIAL.search(marked) and not subject.reason:
+            self._subject = replace(subject, reason=reasons.MAYBE_A_REFORMAT)
         last_mentions = self._sentences[-1][1] if self._sentences else []
         labels = [position for position, mention in enumerate(last_mentions) if not mention.reason]
         if _OF_THE_LAST_SENTENCE.match(marked) and GONE.search(marked):
             for position in labels:
                 last_mentions[position] = replace(last_mentions[position], reason=reasons.RESOLVED)
-        elif finding.is_repeated and not finding.reason and len(labels) == 1:
-            label = replace(last_mentions[labels[0]], type=finding.description.type)
-            (size,) = size_of_each(list(finding.description.sizes), 1, in_order=False)
+        elif subject.is_repeated and not subject.reason and len(labels) == 1:
+            label = replace(last_mentions[labels[0]], type=subject.description.type)
+            (size,) = size_of_each(list(subject.description.sizes), 1, in_order=False)
             last_mentions[labels[0]] = with_size(label, size)
 
 

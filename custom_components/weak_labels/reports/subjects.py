@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from . import reasons
 from .clauses import Noun, is_filler, noun_of
-from .context import Context, Description, Finding
+from .context import Context, Description, Subject
 from .exclusions import is_an_exception, unless_excluded
 from .lobe_names import Place, lobes_named, merged, places_named, side_named
 from .priors import PAST
@@ -28,28 +28,28 @@ _BOTH_LOBES = re.compile(r"(?:^and|the) (?:upper|lower) lobes")
 _SIDE_WORD = re.compile(r"\b(?:right|left|bilateral|both)\b")
 
 
-def finding_of(context: Context) -> Finding:
+def subject_of(context: Context) -> Subject:
     noun = noun_of(context.clause.head)
     if noun is Noun.NODULE:
         return unless_excluded(_named_nodule(context), context)
     if noun is Noun.OTHER_FINDING or not _goes_on(context):
         return _other_finding(context)
-    finding = _continued(context)
+    subject = _continued(context)
     if context.last.reason and not is_an_exception(context):
-        return replace(context.last, lobes=finding.lobes if context.last.is_nodule else ())
-    return unless_excluded(finding, context)
+        return replace(context.last, lobes=subject.lobes if context.last.is_nodule else ())
+    return unless_excluded(subject, context)
 
 
-def _other_finding(context: Context) -> Finding:
+def _other_finding(context: Context) -> Subject:
     text = context.clause.text
     in_lung = bool(places_named(text) or LUNG.search(text)) and not ORGAN.search(text)
     noun = NODULE.search(text) or NODULE_LIKE.search(text)
     if not noun or not in_lung or NEGATION.search(text, 0, noun.start()) or GONE.search(text):
-        return Finding(in_lung=in_lung)
-    return Finding(reasons.NOT_CALLED_A_NODULE, is_nodule=True, in_lung=True)
+        return Subject(in_lung=in_lung)
+    return Subject(reasons.NOT_CALLED_A_NODULE, is_nodule=True, in_lung=True)
 
 
-def _named_nodule(context: Context) -> Finding:
+def _named_nodule(context: Context) -> Subject:
     text = context.clause.text
     last = context.last
     places = _places(context) or _opening_places(context) or places_named(context.sentence.heading)
@@ -67,7 +67,7 @@ def _named_nodule(context: Context) -> Finding:
     is_single = not _PLURAL.search(noun[0])
     # A mass may be anywhere, so it is not taken to be in the lung because the finding before it was.
     in_lung = bool(merged(places) or LUNG.search(text)) or context.sentence.section is Section.LUNGS
-    return Finding(
+    return Subject(
         reason="",
         is_nodule=True,
         in_lung=in_lung or (last.in_lung and not is_mass),
@@ -88,8 +88,8 @@ def _shared_description(before_noun: str) -> Description:
     return Description((description.sizes[0].of_several(),), description.type)
 
 
-def _continued(context: Context) -> Finding:
-    """The finding of a clause that has no noun: the last one again, or another of its list."""
+def _continued(context: Context) -> Subject:
+    """The subject of a clause that has no noun: the last one again, or another of its list."""
     text = context.clause.text
     last = context.last
     places = _places(context)
