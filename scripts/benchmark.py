@@ -57,10 +57,12 @@ def measure(*command: object) -> Measured:
         process = subprocess.Popen(list(map(str, command)), stdout=printed, stderr=errors, cwd=SCRIPTS)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
-        printed.seek(0), errors.seek(0)
+        printed.seek(0)
+        errors.seek(0)
         if status:
             raise SystemExit(f"{command} failed:\n{errors.read()}")
-        return Measured(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, printed.read())
+        peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        return Measured(seconds, peak_bytes / 1e9, printed.read())
 
 
 def script(name: str, *arguments: object) -> Measured:
@@ -121,7 +123,8 @@ class Benchmark:
         return markdown([f"The paper's Res18 on {series.name}", "Time and memory", "Times faster"], rows)
 
     def training(self) -> str:
-        rows, data_list = [], self.inputs / "training.json"
+        rows = []
+        data_list = self.inputs / "training.json"
         grafting = "--graft_table", self.data / "nodules/nodules.csv"
         for title, name, options in (
             ("Stock pipeline, weak-EM's network", "stock_training", []),
@@ -137,7 +140,8 @@ class Benchmark:
 
     def scale(self) -> str:
         def commands(study: Path) -> dict[str, list[object]]:
-            scans, labels = study / "scans", ("--annotations", study / "annotations.csv")
+            scans = study / "scans"
+            labels = "--annotations", study / "annotations.csv"
             marks = study / "detections.csv", "--scans", study / "scans.csv"
             return {
                 "Indexing the tree": [
@@ -175,7 +179,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", choices=sections, default=sections)
     parser.add_argument("--repeats", type=int, default=1, help="runs of each command, of which the median is given")
     options = parser.parse_args()
-    inputs, work = options.out.resolve() / "inputs", options.out.resolve() / "work"
+    inputs = options.out.resolve() / "inputs"
+    work = options.out.resolve() / "work"
     script("benchmark_inputs", options.data.resolve(), inputs, *STUDY_SIZES)
 
     benchmark = Benchmark(options.data.resolve(), inputs, work, options.repeats)

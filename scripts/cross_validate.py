@@ -54,19 +54,23 @@ def parse() -> tuple[argparse.Namespace, list[str]]:
 
 def main() -> None:
     options, overrides = parse()
-    out, data = options.out.resolve(), read_datalist(options.data_list)
+    out = options.out.resolve()
+    data = read_datalist(options.data_list)
     items = data.training + data.validation
-    folds, weak = folds_of(items, options.folds), read_datalist(options.weak).weak if options.weak else data.weak
+    folds = folds_of(items, options.folds)
+    weak = read_datalist(options.weak).weak if options.weak else data.weak
     overlays = [bundle_folder(options.bundle) / "configs/paper.json"] if options.paper else []
     if options.outside:
         outside = read_datalist(options.outside)
         DataList(items, outside.training + outside.validation, weak)  # Refuses a patient who is in both.
         write_datalist(out / "outside.json", DataList(validation=outside.training + outside.validation))
 
-    pooled, outside_cpm = [], {}
+    pooled = []
+    outside_cpm = {}
     for fold, test in folds.items():
         print(f"Fold {fold}: {len(test)} test scans", flush=True)
-        folder, split = out / f"fold-{fold}", fold_split(folds, fold)
+        folder = out / f"fold-{fold}"
+        split = fold_split(folds, fold)
         DataList(split.training + split.validation, test)  # Refuses a patient who is in two folds.
         held_out = {key for item in test + split.validation for key in identities(item)}
         unrelated = [item for item in weak if held_out.isdisjoint(identities(item))]

@@ -31,7 +31,8 @@ def main() -> int:
     print(f"\n{'Planted (LPS mm, diameter)':<36}{'Found':<36}Score")
     for (center, diameter, _), hit in zip(phantom.nodules.rows(), hits, strict=True):
         best = next(found[hit].rows(), None)
-        print(f"{sphere(center, diameter):<36}" + (f"{sphere(*best[:2]):<36}{best[2]:.3f}" if best else "missed"))
+        outcome = f"{sphere(*best[:2]):<36}{best[2]:.3f}" if best else "missed"
+        print(f"{sphere(center, diameter):<36}{outcome}")
     for center, diameter, score in found[~phantom.nodules.cover(found.center_lps_mm)].rows():
         print(f"{'nothing':<36}{sphere(center, diameter):<36}{score:.3f}")
 

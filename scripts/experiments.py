@@ -157,7 +157,8 @@ def mean_cpm(runs: Sequence[Scores], *parts: str) -> float:
 
 def cpm_cells(runs: Sequence[Scores], baseline: Sequence[Scores]) -> list[str]:
     """For the columns Tuning, Reported, Gain (on the reported part, paired) and Real."""
-    reported, own = mean_cpm(runs, "reported"), resampled(runs, ["reported"])
+    reported = mean_cpm(runs, "reported")
+    own = resampled(runs, ["reported"])
     gain = ""
     if runs != baseline and len(runs) == len(baseline):
         gain = with_interval(reported - mean_cpm(baseline, "reported"), own - resampled(baseline, ["reported"]), True)

@@ -22,15 +22,18 @@ class Scores:
 
     def cpm(self, parts: Sequence[str], rng: np.random.Generator | None = None) -> float:
         """With ``rng``, of one resampling of the nodules' patients and of the scans."""
-        chosen, scans = np.flatnonzero(np.isin(self.parts, parts)), np.arange(len(self.false_positives))
+        chosen = np.flatnonzero(np.isin(self.parts, parts))
+        scans = np.arange(len(self.false_positives))
         if not len(chosen):
             return np.nan
         if rng:
             names, patient = np.unique(np.array(self.patients)[chosen], return_inverse=True)
             times = np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names))
-            chosen, scans = np.repeat(chosen, times[patient]), rng.choice(scans, len(scans))
+            chosen = np.repeat(chosen, times[patient])
+            scans = rng.choice(scans, len(scans))
         found = np.array(self.nodules)[chosen]
-        found, none = np.where(found > 0, found, -np.inf), np.empty(0)
+        found = np.where(found > 0, found, -np.inf)
+        none = np.empty(0)
         hits = [ScanHits(none, none, np.array(self.false_positives[scan]), 0, 0, 0) for scan in scans]
         hits[0] = ScanHits(found, found, hits[0].false_positive_score, 0, 0, 0)
         return Froc(hits).cpm
@@ -55,4 +58,6 @@ def with_interval(value: float, resamplings: Array, signed: bool = False) -> str
 
 
 def markdown(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in (header, ["---"] * len(header), *rows)) + "\n"
+    rule = ["---"] * len(header)
+    lines = [" | ".join(map(str, row)) for row in (header, rule, *rows)]
+    return "".join(f"| {line} |\n" for line in lines)

@@ -23,7 +23,8 @@ from custom_components.transforms.resampling import cut_grid
 
 BATCH_SLICES = (125, 140, 170, 220, 260, 300, 350, 420, 500)
 MANY = 200
-SIDE, FIELD_MM = 512, 380.0
+SIDE = 512
+FIELD_MM = 380.0
 
 
 def real_series(data: Path) -> ScanSource:
@@ -59,17 +60,22 @@ def _write_like(series: ScanSource, scan: Scan, slices: int, folder: Path, compr
     padded = np.asfortranarray(np.pad(walled, ((1, 1), (1, 1), (0, 0)), constant_values=AIR_HU))
     hu, affine = cut_grid(padded, scan.affine @ grid_affine((-7, -7, 0), 1), middle, (SIDE, SIDE, slices), step)
     image = pydicom.dcmread(series.dicom_files[0])
-    image.PatientID, image.PixelSpacing, image.SliceThickness = folder.name, step[:2].tolist(), float(step[2])
-    image.StudyInstanceUID, image.SeriesInstanceUID = (uid.generate_uid(entropy_srcs=[folder.name, n]) for n in "12")
+    image.PatientID = folder.name
+    image.PixelSpacing = step[:2].tolist()
+    image.SliceThickness = float(step[2])
+    image.StudyInstanceUID = uid.generate_uid(entropy_srcs=[folder.name, "1"])
+    image.SeriesInstanceUID = uid.generate_uid(entropy_srcs=[folder.name, "2"])
     image.ImageOrientationPatient = (affine[:3, :2] / step[:2]).T.ravel().round(6).tolist()
-    image.RescaleSlope, image.RescaleIntercept = 1, 0
+    image.RescaleSlope = 1
+    image.RescaleIntercept = 0
     folder.mkdir(parents=True, exist_ok=True)
     for index in range(slices):
         image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
         image.set_pixel_data(np.ascontiguousarray(hu[:, :, index].numpy().T, np.int16), "MONOCHROME2", 16)
         image.InstanceNumber = index + 1
         image.ImagePositionPatient = lps_from_indices(affine, (0, 0, index)).round(4).tolist()
-        image.save_as(path := folder / f"{index + 1:04d}.dcm")
+        path = folder / f"{index + 1:04d}.dcm"
+        image.save_as(path)
         if compressed:
             _compress(path)
 
@@ -78,12 +84,14 @@ def _compress(path: Path) -> None:
     """JPEG lossless, which is what archives most often hold."""
     import gdcm
 
-    reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
+    reader = gdcm.ImageReader()
     reader.SetFileName(str(path))
     reader.Read()
+    change = gdcm.ImageChangeTransferSyntax()
     change.SetTransferSyntax(gdcm.TransferSyntax(gdcm.TransferSyntax.JPEGLosslessProcess14_1))
     change.SetInput(reader.GetImage())
     change.Change()
+    writer = gdcm.ImageWriter()
     writer.SetFileName(str(path))
     writer.SetFile(reader.GetFile())
     writer.SetImage(change.GetOutput())
@@ -94,7 +102,8 @@ def make_study(folder: Path, count: int) -> None:
     """``count`` three-slice series with LUNA16's share of nodules, reports and marks. It tests counts, not sizes."""
     rng = np.random.default_rng(0)
     ball = ndimage.gaussian_filter(np.pad(np.ones((3, 3, 3)), ((5, 5), (5, 5), (0, 0))), 0.5)
-    scan, center = Scan((ball * 900 - 850).astype(np.int16), grid_affine(10, 2)), [22.0, 22.0, 12.0]
+    scan = Scan((ball * 900 - 850).astype(np.int16), grid_affine(10, 2))
+    center = [22.0, 22.0, 12.0]
     ids = [write_dicom_series(scan, folder / "scans" / f"p{number}", f"p{number}") for number in range(count)]
     columns = ["seriesuid", *POSITION_COLUMNS]
     write_table(
@@ -108,7 +117,8 @@ def make_study(folder: Path, count: int) -> None:
 
 
 def main(data: Path, folder: Path, study_sizes: list[int]) -> None:
-    if (done := folder / "done").exists():
+    done = folder / "done"
+    if done.exists():
         return
     if not (folder / "many").exists():
         make_scans(data, folder)

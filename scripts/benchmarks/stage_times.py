@@ -19,11 +19,14 @@ SECONDS: dict[str, float] = defaultdict(float)
 
 def timed(stage: str, work: Callable[..., Any], *arguments: Any) -> Any:
     """Time spent in a stage within ``work`` is not counted twice."""
-    start, inner = time.perf_counter(), sum(SECONDS.values())
+    start = time.perf_counter()
+    counted_before = sum(SECONDS.values())
     result = work(*arguments)
-    if (torch := sys.modules.get("torch")) and torch.cuda.is_available():
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_available():
         torch.cuda.synchronize()
-    SECONDS[stage] += time.perf_counter() - start - (sum(SECONDS.values()) - inner)
+    in_inner_stages = sum(SECONDS.values()) - counted_before
+    SECONDS[stage] += time.perf_counter() - start - in_inner_stages
     return result
 
 
@@ -61,9 +64,13 @@ def main(bundle: str, series: str) -> None:
         forward = timed("Compiling", lambda: prepare(network, *others, **options))
 
         def run(image: Any, *rest: Any) -> Any:
-            on_tiles = network is detector.network and image.shape[2] > 64
-            voxels.append(image.numel() * on_tiles)
-            stage = "Network" if on_tiles else "Second look's network" if network is detector.network else "Reducer"
+            if network is not detector.network:
+                stage = "Reducer"
+            elif image.shape[2] > 64:
+                stage = "Network"
+                voxels.append(image.numel())
+            else:
+                stage = "Second look's network"
             return timed(stage, forward, image, *rest)
 
         return run
@@ -84,17 +91,12 @@ def main(bundle: str, series: str) -> None:
     device = next(detector.network.parameters()).device
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         detector.network.eval()(torch.zeros(1, 1, 64, 64, 64, device=device))
-    rate, limit = (
-        counter.get_total_flops() / 64**3 * sum(voxels) / SECONDS["Network"] / 1e9,
-        matrix_product_rate(device),
-    )
+    rate = counter.get_total_flops() / 64**3 * sum(voxels) / SECONDS["Network"] / 1e9
     figures = {name: f"{seconds:.2f} s" for name, seconds in SECONDS.items()}
-    where = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
-    print(
-        json.dumps(
-            {**figures, "Network's GFLOP/s": f"{rate:.0f}", "Matrix product's GFLOP/s": f"{limit:.0f}", "Device": where}
-        )
-    )
+    figures["Network's GFLOP/s"] = f"{rate:.0f}"
+    figures["Matrix product's GFLOP/s"] = f"{matrix_product_rate(device):.0f}"
+    figures["Device"] = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
+    print(json.dumps(figures))
 
 
 if __name__ == "__main__":

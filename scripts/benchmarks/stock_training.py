@@ -22,7 +22,9 @@ from custom_components.devices import choose_device
 from custom_components.tables.datalists import read_datalist
 from custom_components.training import default_workers
 
-PATCH, PATCHES_A_SCAN, SCANS_A_BATCH = (64, 64, 64), 4, 2
+PATCH = (64, 64, 64)
+PATCHES_A_SCAN = 4
+SCANS_A_BATCH = 2
 
 
 def main(data_list: str, out: str) -> None:
@@ -50,7 +52,8 @@ def main(data_list: str, out: str) -> None:
     )
     for _ in dataset:  # Fills the cache, which is not timed.
         pass
-    device, order = choose_device(), np.arange(STEPS * SCANS_A_BATCH) % len(items)
+    device = choose_device()
+    order = np.arange(STEPS * SCANS_A_BATCH) % len(items)
     loader = DataLoader(
         dataset, default_workers(device), batch_size=SCANS_A_BATCH, sampler=order.tolist(), collate_fn=_images
     )
@@ -63,7 +66,8 @@ def main(data_list: str, out: str) -> None:
             network(images.to(device)).square().mean().backward()
         optimizer.step()
 
-    watch = Stopwatch(trainer := Engine(step), PATCHES_A_SCAN * SCANS_A_BATCH)
+    trainer = Engine(step)
+    watch = Stopwatch(trainer, PATCHES_A_SCAN * SCANS_A_BATCH)
     trainer.run(loader)
     print(json.dumps({"": watch.figures()}))
 

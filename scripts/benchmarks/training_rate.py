@@ -11,14 +11,16 @@ from monai.bundle import ConfigWorkflow
 
 from custom_components.bundle_files import bundle_folder
 
-STEPS, WARM_UP = 44, 4
+STEPS = 44
+WARM_UP = 4
 
 
 class Stopwatch:
     """Of the steps after the first few."""
 
     def __init__(self, trainer: Engine, batch_size: int) -> None:
-        self.batch_size, self.moments = batch_size, dict[Any, list[float]]()
+        self.batch_size = batch_size
+        self.moments: dict[Any, list[float]] = {}
         for event in (Events.GET_BATCH_STARTED, Events.GET_BATCH_COMPLETED, Events.ITERATION_COMPLETED):
             trainer.add_event_handler(event, self._note, self.moments.setdefault(event, []))
 
