@@ -17,6 +17,7 @@ from custom_components.anatomy.lungs import Lungs
 from custom_components.api import NoduleFinder
 from custom_components.bundle_files import DEFAULT_BUNDLE, bundle_names
 from custom_components.geometry import Array, Nodules, indices_from_lps, lps_from_indices, spacing_mm, voxel_size_mm
+from custom_components.geometry.frames import slices_between
 from custom_components.io import Scan, read_scan
 from custom_components.io.volume_files import read_volume
 from custom_components.transforms import FindLungs
@@ -57,7 +58,8 @@ def site_of(lungs: Lungs, site: str, side: int, diameter_mm: float) -> Array:
     points = lps_from_indices(lungs.affine, np.argwhere(lung))
     middle = points.mean(axis=0)
     own = (points[:, 0] - middle[0]) * side > 0
-    points, depth = points[own], depth[own]
+    points = points[own]
+    depth = depth[own]
     if site == "free":
         return points[depth.argmax()]
     points = points[depth >= min(diameter_mm / 4, 0.9 * depth.max())]
@@ -70,7 +72,8 @@ def draw_mass(scan: Scan, outline: Outline, center_lps_mm: Array, diameter_mm: f
     middle = indices_from_lps(scan.affine, center_lps_mm)
     reach = diameter_mm / spacing_mm(scan.affine)
     low = np.maximum(middle - reach, 0).astype(int)
-    hu = scan.hu[tuple(map(slice, low, (middle + reach).astype(int)))]
+    high = (middle + reach).astype(int)
+    hu = scan.hu[slices_between(low, high)]
     placed = outline[1].copy()
     placed[:3] *= diameter_mm
     placed[:3, 3] += center_lps_mm

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from custom_components.geometry import Nodules, grid_affine, lps_from_indices, spacing_mm
+from custom_components.geometry.frames import slices_between
 from custom_components.io import Scan, ScanSource, choose_series, find_scans, read_scan
 from custom_components.io.scan import whole_hu
 from custom_components.labels import labelled_items
@@ -86,7 +87,7 @@ def cut_off_centre(data: Path, row: Item) -> Scan:
     """A cube's nodule is in its middle, which a network must not be able to rely on. Each is always cut alike."""
     cube = read_scan(data / "cubes" / row["image"])
     corner = np.random.default_rng(list(row["cube"].encode())).choice(CUT_CORNERS, 3)
-    return Scan(cube.hu[tuple(map(slice, corner, corner + CUT_VOXELS))], cube.affine @ grid_affine(corner, 1))
+    return Scan(cube.hu[slices_between(corner, corner + CUT_VOXELS)], cube.affine @ grid_affine(corner, 1))
 
 
 def textures(data: Path) -> dict[str, str]:

@@ -100,7 +100,8 @@ def find_cavity(survey: Survey, lung: Array, frame: Array, extents: list[Extent]
         unsound = cage & _unsound_sides(grid, extents, cut_at_the_top)
         chest = unsound | (cage & _spanned(grid, lung, to_lung, extents))
     else:
-        chest = unsound = cage & _behind_the_sternum(grid, cortex, body)
+        unsound = cage & _behind_the_sternum(grid, cortex, body)
+        chest = unsound
 
     in_mediastinum = (np.abs(grid.left) < MEDIASTINUM_MM[0]) & (grid.back > MEDIASTINUM_MM[1])
     gas &= ~(in_mediastinum & (grid.up > _heights(grid, lung).min(initial=np.inf) + DOME_MM))

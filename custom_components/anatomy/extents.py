@@ -50,7 +50,8 @@ def cuts_through(survey: Survey, mask: Array) -> tuple[str, ...]:
     x, y, z = survey.spacing_mm / 10
     beyond = ~survey.inside & ~mask & (survey.hu < GAS_BELOW_HU)
     edge = dilated(beyond & ~dilated(~beyond, axes=(0, 1)), 3, axes=(0, 1))
-    edge[[0, -1]] = edge[:, [0, -1]] = True
+    edge[[0, -1]] = True
+    edge[:, [0, -1]] = True
     areas_cm2 = {
         "top": mask[..., -1].sum() * x * y,
         "base": mask[..., 0].sum() * x * y,

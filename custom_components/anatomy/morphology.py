@@ -54,10 +54,12 @@ def largest_piece(mask: Array) -> Array:
 def touching_the_sides(mask: Array) -> Array:
     """The parts of ``mask`` that reach the edge of their own axial slice."""
     neighbours = np.zeros((3, 3, 3), dtype=bool)
-    neighbours[:, 1, 1] = neighbours[1, :, 1] = True
+    neighbours[:, 1, 1] = True
+    neighbours[1, :, 1] = True
     pieces, count = ndimage.label(mask, neighbours)
     touching = np.zeros(count + 1, dtype=bool)
-    touching[pieces[[0, -1]]] = touching[pieces[:, [0, -1]]] = True
+    touching[pieces[[0, -1]]] = True
+    touching[pieces[:, [0, -1]]] = True
     return touching[pieces] & mask
 
 
@@ -102,7 +104,8 @@ def axial_hulls(mask: Array, directions: int = 24) -> Array:
     low = np.full(filled.shape, -np.inf)
     high = np.full(filled.shape, np.inf)
     for angle in (np.arange(directions) + 0.5) * 2 * np.pi / directions:
-        across, along = np.cos(angle), np.sin(angle)
+        across = np.cos(angle)
+        along = np.sin(angle)
         reach = np.where(filled, across * (last if across > 0 else first) + along * rows, -np.inf).max(axis=0)
         limit = (reach + 1e-6 - along * rows) / across
         if across > 0:

@@ -10,7 +10,10 @@ from ..geometry import Array, indices_from_lps, lps_from_indices
 from ..geometry.frames import inside_volume, values_at
 from .morphology import eroded
 
-RIGHT, UNKNOWN, LEFT = -1, 0, 1  # the sign of the body's first coordinate
+# A side is the sign of the body's first coordinate.
+RIGHT = -1
+UNKNOWN = 0
+LEFT = 1
 
 # All ours.
 SHELL_MM = 8.0

@@ -23,7 +23,10 @@ class NegativeWindow:
         end: Sequence[float] = (0.0, 0.3),
         slide_share: float = 1.0,
     ) -> None:
-        self.per_patch, self.start, self.end, self.slide_share = per_patch, start, end, slide_share
+        self.per_patch = per_patch
+        self.start = start
+        self.end = end
+        self.slide_share = slide_share
         self._done = 0.0
         self._fullness: list[float] = []
 
@@ -57,8 +60,10 @@ class NegativeWindow:
         self.move_to((engine.state.iteration - 0.5) / steps)
 
     def log(self, writer: Any, epoch: int) -> None:
-        for name, value in zip(("low", "high", "fullness"), (*self.bounds, np.mean(self._fullness)), strict=True):
-            writer.add_scalar(f"curriculum/window_{name}", value, epoch)
+        low, high = self.bounds
+        writer.add_scalar("curriculum/window_low", low, epoch)
+        writer.add_scalar("curriculum/window_high", high, epoch)
+        writer.add_scalar("curriculum/window_fullness", np.mean(self._fullness), epoch)
 
     def state_dict(self) -> dict[str, float]:
         return {"done": self._done}

@@ -29,13 +29,14 @@ class RegionDataset(PatchDataset):
             _cells(entry.open()[1], region_mm) if complete else Nodules.of()
             for entry, complete in zip(self.entries, self.complete, strict=True)
         ]
-        self._scans = np.repeat(np.tile(np.arange(len(data)), 2), [len(some) for some in (*self.nodules, *cells)])
-        self._places = Nodules.join([*self.nodules, *cells])
-        groups = mix.nodule_weights(Nodules.join(self.nodules)), Nodules.join(cells).score
-        fractions = mix.own_nodule_share, 1 - mix.own_nodule_share
-        self._priors = np.concatenate(
-            [fraction * part / (part.sum() or 1) for fraction, part in zip(fractions, groups, strict=True)]
-        )
+        # The samples are all the scans' nodules, and then all their cells.
+        groups = [*self.nodules, *cells]
+        scan_of_group = np.tile(np.arange(len(data)), 2)
+        self._scans = np.repeat(scan_of_group, [len(group) for group in groups])
+        self._places = Nodules.join(groups)
+        of_nodules = _summing_to(mix.own_nodule_share, mix.nodule_weights(Nodules.join(self.nodules)))
+        of_cells = _summing_to(1 - mix.own_nodule_share, Nodules.join(cells).score)
+        self._priors = np.concatenate([of_nodules, of_cells])
 
     def __len__(self) -> int:
         return len(self._scans)
@@ -47,6 +48,10 @@ class RegionDataset(PatchDataset):
         return {**self._opened(self._scans[draw.scan]), "focus": self._places[[draw.scan]], "draw": draw}
 
 
+def _summing_to(total: float, weights: Array) -> Array:
+    return total * weights / (weights.sum() or 1)
+
+
 def _cells(lungs: Lungs, side_mm: float) -> Nodules:
     """The centre of what each cell holds of the searched region, scored by how much that is, lung counting double."""
     points = lps_from_indices(lungs.affine, np.argwhere(lungs.searched))
@@ -54,7 +59,8 @@ def _cells(lungs: Lungs, side_mm: float) -> Nodules:
         return Nodules.of()
     corner = ((points - points.min(axis=0)) // side_mm).astype(int)
     cell = np.ravel_multi_index(tuple(corner.T), corner.max(axis=0) + 1)
-    counts, sizes = np.bincount(cell), np.bincount(cell, 1 + lungs.aerated[lungs.searched])
+    counts = np.bincount(cell)
+    sizes = np.bincount(cell, 1 + lungs.aerated[lungs.searched])
     kept = counts >= MIN_FILLED_SHARE * counts.max()
     centers = np.column_stack([np.bincount(cell, axis) for axis in points.T])[kept] / counts[kept, None]
     return Nodules.of(centers, side_mm, sizes[kept])

@@ -23,7 +23,8 @@ def ucb_weights(mean_loss: Array, visits: Array, alpha: float, ranked: bool = Fa
 
     With ``ranked`` their ranks are rescaled, so that one very high loss does not flatten all the others.
     """
-    weights, seen = np.ones(len(visits)), visits > 0
+    weights = np.ones(len(visits))
+    seen = visits > 0
     if seen.any():
         bounds = mean_loss[seen] + alpha / np.sqrt(visits[seen])
         if ranked:
@@ -61,7 +62,10 @@ class UCBSampler(PatchSampler):
         super().__init__(dataset, patches_per_epoch or math.ceil(EPOCH_SHARE * len(dataset)), seed)
         if not (0 <= epsilon <= 1 and temperature > 0 and memory >= 1):
             raise InputError("The sampler needs epsilon from 0 to 1, a positive temperature and a memory of 1 or more")
-        self.alpha, self.epsilon, self.temperature, self.memory = alpha, epsilon, temperature, memory
+        self.alpha = alpha
+        self.epsilon = epsilon
+        self.temperature = temperature
+        self.memory = memory
         self.ranked = ranked
         self._losses = np.zeros((len(dataset), memory))
         self._visits = np.zeros(len(dataset), dtype=np.int64)
@@ -96,8 +100,9 @@ class UCBSampler(PatchSampler):
         relative = self.probabilities() * len(self._visits)
         writer.add_histogram("curriculum/chance_over_uniform", relative, epoch)
         writer.add_scalar("curriculum/likeliest_over_least_likely", relative.max() / relative.min(), epoch)
-        for scan, chance in enumerate(relative if len(relative) <= MAX_CURVES else ()):
-            writer.add_scalar(f"curriculum_scans/{scan}", chance, epoch)
+        if len(relative) <= MAX_CURVES:
+            for scan, value in enumerate(relative):
+                writer.add_scalar(f"curriculum_scans/{scan}", value, epoch)
 
     def state_dict(self) -> dict[str, Tensor]:
         return {"losses": torch.tensor(self._losses), "visits": torch.tensor(self._visits)}
@@ -105,4 +110,5 @@ class UCBSampler(PatchSampler):
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
         if state["losses"].shape != self._losses.shape:
             raise ValueError("It is the state of another set")
-        self._losses, self._visits = state["losses"].numpy().copy(), state["visits"].numpy().copy()
+        self._losses = state["losses"].numpy().copy()
+        self._visits = state["visits"].numpy().copy()

@@ -73,17 +73,19 @@ def fit_lobes(model: LobeModel, places: Array, lobes: Sequence[Sequence[str]], w
     """
     if not len(places):
         return
-    before, features = model.weights.copy(), np.column_stack([places, np.ones(len(places))])
+    before = model.weights.copy()
+    features = np.column_stack([places, np.ones(len(places))])
     allowed = np.array([allowed_lobes(named) for named in lobes])
 
     def cost(flat: Array) -> tuple[float, Array]:
         model.weights = flat.reshape(before.shape)
         logs = model.log_probabilities(places)
         among = np.where(allowed, logs, -np.inf)
-        likelihood, change = np.logaddexp.reduce(among, axis=1), model.weights - before
+        likelihood = np.logaddexp.reduce(among, axis=1)
+        change = model.weights - before
         pull = (np.exp(logs) - np.exp(among - likelihood[:, None])) * weights[:, None]
-        return -weights @ likelihood + inertia / 2 * np.square(change).sum(), (
-            pull.T @ features + inertia * change
-        ).ravel()
+        value = -weights @ likelihood + inertia / 2 * np.square(change).sum()
+        gradient = pull.T @ features + inertia * change
+        return value, gradient.ravel()
 
     model.weights = minimize(cost, before.ravel(), jac=True, method="L-BFGS-B").x.reshape(before.shape)

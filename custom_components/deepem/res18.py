@@ -33,7 +33,8 @@ class Res18(nn.Module):
         anchors_per_cell: int = 3,
     ) -> None:
         super().__init__()
-        self.use_position, self.stride = use_position, STRIDE
+        self.use_position = use_position
+        self.stride = STRIDE
         self.stem = nn.Sequential(
             conv_norm_relu(1, stem_width, stride=2 if strided_stem else 1),
             conv_norm_relu(stem_width, stem_width),
@@ -45,7 +46,8 @@ class Res18(nn.Module):
         self.up8 = upsampling(widths[3], widths[2])
         self.decoder8 = residual_stage(2 * widths[2], decoder_widths[0], decoder_blocks[0])
         self.up4 = upsampling(decoder_widths[0], widths[1])
-        self.decoder4 = residual_stage(2 * widths[1] + 3 * use_position, decoder_widths[1], decoder_blocks[1])
+        position_channels = 3 if use_position else 0
+        self.decoder4 = residual_stage(2 * widths[1] + position_channels, decoder_widths[1], decoder_blocks[1])
         self.neck = nn.Sequential(nn.Dropout3d(dropout), nn.Conv3d(decoder_widths[1], head_width, 1), nn.ReLU())
         self.heads = AnchorHeads(head_width, anchors_per_cell)
 
@@ -65,7 +67,8 @@ class Res18(nn.Module):
             torch.arange(features.shape[axis], device=features.device) * self.stride + (self.stride - 1) / 2
             for axis in (2, 3, 4)
         ]
-        x, y, z = centers[0][:, None, None], centers[1][:, None], centers[2]
-        return (columns[:, :, 0] * x + columns[:, :, 1] * y + columns[:, :, 2] * z + columns[:, :, 3]).to(
-            features.dtype
-        )
+        x = centers[0][:, None, None]
+        y = centers[1][:, None]
+        z = centers[2]
+        positions = columns[:, :, 0] * x + columns[:, :, 1] * y + columns[:, :, 2] * z + columns[:, :, 3]
+        return positions.to(features.dtype)

@@ -40,7 +40,8 @@ class Anchors:
         return np.cumsum([0, *(np.prod(counts) for *_, counts in self._layouts(shape))])
 
     def require_count(self, shape: Sequence[int], count: int) -> None:
-        if count != (expected := self.level_starts(shape)[-1]):
+        expected = self.level_starts(shape)[-1]
+        if count != expected:
             raise InputError(f"The network scores {count} anchors in {tuple(shape)} voxels, but {self} has {expected}")
 
     def cubes(self, shape: Sequence[int], numbers: Array) -> Array:
@@ -48,28 +49,35 @@ class Anchors:
         for first, stride, sizes, counts in self._layouts(shape):
             here = (numbers >= first) & (numbers < first + np.prod(counts))
             *cell, size = np.unravel_index(numbers[here] - first, counts)
-            cubes[here] = np.column_stack([np.column_stack(cell) * stride + (stride - 1) / 2, sizes[size]])
+            cubes[here] = np.column_stack([_cell_centers(np.column_stack(cell), stride), sizes[size]])
         return cubes
 
     def nodules(self, shape: Sequence[int], numbers: Array, outputs: Array, affine: Array) -> Nodules:
         """Decodes the logit and offsets ``(K, 5)`` of some anchors, in the grid that ``affine`` describes."""
         outputs = outputs.astype(float)
-        return Nodules.from_cubes(decode(outputs[:, 1:], self.cubes(shape, numbers)), affine, expit(outputs[:, 0]))
+        cubes = decode(outputs[:, 1:], self.cubes(shape, numbers))
+        return Nodules.from_cubes(cubes, affine, expit(outputs[:, 0]))
 
     def touching(self, shape: Sequence[int], cube: Array) -> tuple[Array, Array]:
         """The numbers of the anchors that overlap ``cube``, and their IoU with it."""
-        numbers, ious = [], []
+        numbers = []
+        ious = []
         for first, stride, sizes, counts in self._layouts(shape):
             # Cubes overlap axis by axis, so three short tables give every anchor's intersection.
-            centers = np.arange(max(counts[:3])) * stride + (stride - 1) / 2
+            centers = _cell_centers(np.arange(max(counts[:3])), stride)
             reach = (sizes + cube[3]) / 2 - np.abs(centers - cube[:3, None])[..., None]
             shared = np.clip(reach, 0, np.minimum(sizes, cube[3]))
             x, y, z = (np.flatnonzero(shared[axis, : counts[axis]].any(axis=1)) for axis in range(3))
             volume = shared[0, x, None, None] * shared[1, y, None] * shared[2, z]
             i, j, k, size = np.nonzero(volume)
             numbers.append(first + np.ravel_multi_index((x[i], y[j], z[k], size), counts))
-            ious.append((volume / (sizes**3 + cube[3] ** 3 - volume))[i, j, k, size])
+            iou = volume / (sizes**3 + cube[3] ** 3 - volume)
+            ious.append(iou[i, j, k, size])
         return np.concatenate(numbers), np.concatenate(ious)
+
+
+def _cell_centers(cells: Array, stride: int) -> Array:
+    return cells * stride + (stride - 1) / 2
 
 
 def encode(cubes: Array, anchors: Array) -> Array:

@@ -53,8 +53,9 @@ class AnchorHeads(nn.Module):
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         # Both heads as one product, which leaves each anchor's five numbers side by side with no copy.
-        width, logits, offsets = self.width, self.classification, self.regression
-        weight = torch.cat([logits.weight.reshape(-1, 1, width), offsets.weight.reshape(-1, 4, width)], dim=1)
+        logits = self.classification
+        offsets = self.regression
+        weight = torch.cat([logits.weight.reshape(-1, 1, self.width), offsets.weight.reshape(-1, 4, self.width)], dim=1)
         bias = torch.cat([_bias(logits.bias).reshape(-1, 1), _bias(offsets.bias).reshape(-1, 4)], dim=1)
         output = functional.linear(features.permute(0, 2, 3, 4, 1), weight.flatten(0, 1), bias.flatten())
         return output.reshape(features.shape[0], -1, 5).float()

@@ -43,7 +43,8 @@ class Matcher:
         parts = [self._nodule(anchors, shape, cube, weight) for cube, weight in counted]
         ignore = np.vstack([ignore, nodules[~inside]])
         reach = ignore[:, 3:] / 2 + max(map(max, anchors.sizes)) / 2
-        near = (np.abs(ignore[:, :3] - np.clip(ignore[:, :3], 0, np.array(shape) - 1)) < reach).all(axis=1)
+        nearest_in_patch = np.clip(ignore[:, :3], 0, np.array(shape) - 1)
+        near = (np.abs(ignore[:, :3] - nearest_in_patch) < reach).all(axis=1)
         neutral = np.concatenate([np.empty(0, int), *(self._ignored(anchors, shape, cube) for cube in ignore[near])])
         parts.append((neutral, np.zeros((len(neutral), 4)), np.zeros(len(neutral)), np.zeros(len(neutral))))
         return Matches(*map(np.concatenate, zip(*parts, strict=True)))
@@ -53,7 +54,8 @@ class Matcher:
         best = iou.max(initial=0)
         # Half the best keeps a tiny nodule's runner-up anchors from being taught the opposite.
         related = iou >= min(self.negative_below, best * min(self.near_best, 0.5))
-        numbers, iou = numbers[related], iou[related]
+        numbers = numbers[related]
+        iou = iou[related]
         positive = iou >= min(self.positive_from, best * self.near_best)
         regressed = iou if self.regress_neutral else positive
         offsets = encode(cube[None], anchors.cubes(shape, numbers))

@@ -40,16 +40,30 @@ class SecondLook:
         return Nodules.join([*looked, nodules[count:]])
 
     def _look(self, first: Nodules, score: Score, anchors: Anchors, spacing_mm: float) -> Nodules:
-        shape, turns = [self.size] * 3, np.arange(self.views)
+        """The mean of one proposal and of what each view makes of it."""
+        shape = [self.size] * 3
+        turns = np.arange(self.views)
         centers = first.center_lps_mm + OFF_CENTRE[turns % len(OFF_CENTRE)] * spacing_mm
-        target, seen = Nodules.of(first.center_lps_mm, max(first.diameter_mm[0], 2 * SAME_WITHIN_MM)), [first]
         angles = 2 * np.pi * (turns + 1) / (self.views + 1)
-        for output, affine in zip(*score(centers, shape, angles), strict=True):
+        outputs, affines = score(centers, shape, angles)
+
+        seen = [first]
+        for output, affine in zip(outputs, affines, strict=True):
             best = output[:, 0].topk(ANCHORS_READ).indices
             found = anchors.nodules(shape, best.cpu().numpy(), output[best].cpu().numpy(), affine)
-            same = found[target.cover(found.center_lps_mm)]
-            seen.append(same[:1] if len(same) else Nodules.of(first.center_lps_mm, first.diameter_mm, found.score[-1]))
+            seen.append(_seen_again(first, found))
+
         views = Nodules.join(seen)
+        center = np.average(views.center_lps_mm, axis=0, weights=views.score)
+        diameter = np.average(views.diameter_mm, axis=0, weights=views.score)
         mean_logit = finite_logit(views.score).mean()
-        center, diameter = (np.average(part, 0, views.score) for part in (views.center_lps_mm, views.diameter_mm))
         return Nodules.of(center, diameter, expit(mean_logit))
+
+
+def _seen_again(proposal: Nodules, found: Nodules) -> Nodules:
+    """The best of ``found`` that is the proposal. If none is, the proposal with the lowest score that was read."""
+    target = Nodules.of(proposal.center_lps_mm, max(proposal.diameter_mm[0], 2 * SAME_WITHIN_MM))
+    same = found[target.cover(found.center_lps_mm)]
+    if len(same):
+        return same[:1]
+    return Nodules.of(proposal.center_lps_mm, proposal.diameter_mm, found.score[-1])

@@ -45,12 +45,14 @@ class Tiling:
         shape = np.array(searched_blocks.shape) * BLOCK
         waiting = [np.argwhere(searched_blocks) * BLOCK]
         while waiting:
-            if not len(blocks := waiting.pop()):
+            blocks = waiting.pop()
+            if not len(blocks):
                 continue
             core = np.array([blocks.min(axis=0), blocks.max(axis=0) + BLOCK])
             seen = np.clip(core + np.array([[-self.halo], [self.halo]]), 0, shape)
             heights = np.unique(blocks[:, 2])
-            if (gaps := np.diff(heights) - BLOCK > 2 * self.halo).any():  # slabs that lie apart
+            gaps = np.diff(heights) - BLOCK > 2 * self.halo
+            if gaps.any():  # slabs that lie apart
                 lower = blocks[:, 2] <= heights[gaps.argmax()]
                 waiting += [blocks[lower], blocks[~lower]]
             elif (seen[1] - seen[0]).prod() <= self.max_voxels:
@@ -62,7 +64,10 @@ class Tiling:
 
     def _cuts(self, core: Array, shape: Array) -> list[Array]:
         """For each axis, where its pieces start."""
-        options, longest, total = [], [], []
+        # Each is indexed [axis][number of pieces - 1].
+        options = []
+        longest = []
+        total = []
         for low, high, length in zip(*core, shape, strict=True):
             count = (high - low) // BLOCK
             edges = [low + np.arange(pieces + 1) * count // pieces * BLOCK for pieces in range(1, count + 1)]
@@ -70,8 +75,11 @@ class Tiling:
             options.append(edges)
             longest.append([sides.max() for sides in seen])
             total.append([sides.sum() for sides in seen])
-        cost = np.where(math.prod(np.ix_(*longest)) <= self.max_voxels, math.prod(np.ix_(*total)), np.inf)
-        return [edges[best] for edges, best in zip(options, np.unravel_index(cost.argmin(), cost.shape), strict=True)]
+        largest_tile = math.prod(np.ix_(*longest))
+        all_tiles = math.prod(np.ix_(*total))
+        cost = np.where(largest_tile <= self.max_voxels, all_tiles, np.inf)
+        cheapest = np.unravel_index(cost.argmin(), cost.shape)
+        return [edges[best] for edges, best in zip(options, cheapest, strict=True)]
 
     def batches(self, searched_blocks: Array, at_once: int) -> Iterator[list[Tile]]:
         """The tiles in groups of one shape: the smaller ones of a group see more of the grid."""
@@ -80,4 +88,9 @@ class Tiling:
         for start in range(0, len(tiles), at_once):
             group = tiles[start : start + at_once]
             sides = np.max([tile.seen[1] - tile.seen[0] for tile in group], axis=0)
-            yield [Tile(tile.core, np.minimum(tile.seen[0], shape - sides) + np.outer((0, 1), sides)) for tile in group]
+            yield [_widened(tile, sides, shape) for tile in group]
+
+
+def _widened(tile: Tile, sides: Array, grid_shape: Array) -> Tile:
+    start = np.minimum(tile.seen[0], grid_shape - sides)
+    return Tile(tile.core, np.array([start, start + sides]))

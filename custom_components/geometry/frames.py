@@ -48,6 +48,11 @@ def inside_volume(indices: Array, shape: ArrayLike) -> Array:
     return np.all((indices >= -0.5) & (indices <= np.asarray(shape) - 0.5), axis=-1)
 
 
+def slices_between(low: Array, high: Array) -> tuple[slice, ...]:
+    """What indexes the box of voxels from ``low`` up to, but without, ``high``."""
+    return tuple(map(slice, low, high))
+
+
 def values_at(volume: Array, indices: Array) -> Array:
     """The nearest voxel's value for each of the fractional indices ``(..., 3)``, inside or not."""
     nearest = np.clip(np.rint(indices).astype(int), 0, np.array(volume.shape) - 1)

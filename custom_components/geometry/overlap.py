@@ -22,7 +22,8 @@ def suppress_overlaps(nodules: Nodules, max_iou: float, limit: int) -> list[int]
     one has a low IoU, but is the same finding.
     """
     cubes = np.column_stack([nodules.center_lps_mm, nodules.diameter_mm])
-    ranked, kept = np.argsort(-nodules.score, kind="stable"), list[int]()
+    ranked = np.argsort(-nodules.score, kind="stable")
+    kept: list[int] = []
 
     def clear_of(better: list[int], others: Array) -> Array:
         overlapping = cube_iou(cubes[better][:, None], cubes[others]) > max_iou

@@ -43,7 +43,8 @@ def set_aside(folder: Path, names: Iterable[str]) -> None:
     """Move those of the named files that exist into the first free ``folder/earlier-N``."""
     existing = [folder / name for name in names if (folder / name).exists()]
     if existing:
-        shelf = next(path for n in itertools.count(1) if not (path := folder / f"earlier-{n}").exists())
+        shelves = (folder / f"earlier-{number}" for number in itertools.count(1))
+        shelf = next(path for path in shelves if not path.exists())
         shelf.mkdir()
         for path in existing:
             path.rename(shelf / path.name)

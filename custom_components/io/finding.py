@@ -74,7 +74,8 @@ class _Inventory:
             return True
         name = volume_id(path)
         store = array_store(path, root)
-        if store and (kind := leftover_kind(store)):
+        kind = leftover_kind(store) if store else None
+        if store and kind:
             self.leftovers[store] = kind
         elif name is not None:
             self._add_volume(ScanSource(name, path), root)

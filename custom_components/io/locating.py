@@ -38,8 +38,10 @@ class Locator:
     def find(self, path: PathLike, seriesuid: str | None = None) -> ScanSource:
         if seriesuid is None or not _may_hold_several(Path(path)):
             sources = find_scans([path])
-        elif not (sources := self._by_id(Path(path)).get(seriesuid, [])):
-            raise ScanError(f"it holds no scan with the id {seriesuid}", path)
+        else:
+            sources = self._by_id(Path(path)).get(seriesuid, [])
+            if not sources:
+                raise ScanError(f"it holds no scan with the id {seriesuid}", path)
         scans = [source for source in choose_series(sources, break_ties=False) if not source.skipped]
         scans = [source for source in scans if not source.unopened] or scans or sources[:1]
         if len(scans) > 1:

@@ -121,5 +121,10 @@ class ScanSource:
 
 def file_stamps(files: list[Path]) -> list[tuple[str, int, int, int]]:
     """What changes when one of the files does."""
-    stats = [(file.resolve(), stored.stat()) for file in files if (stored := file_on_disk(file)).exists()]
-    return [(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats]
+    stamps = []
+    for file in files:
+        stored = file_on_disk(file)
+        if stored.exists():
+            stat = stored.stat()
+            stamps.append((str(file.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    return stamps

@@ -89,7 +89,8 @@ def _account_for(unread: Sequence[Path]) -> None:
 
 def _refuse_archives(unread: Sequence[Path], paths: Sequence[Path], of_scans: Collection[Path]) -> None:
     """Labels are not read from an archive. One of scans, of documents, or of what also lies unpacked loses none."""
-    packed = [path for path in unread if (kind := leftover_kind(path)) and kind.is_packed]
+    kinds = [(path, leftover_kind(path)) for path in unread]
+    packed = [path for path, kind in kinds if kind and kind.is_packed]
     holders = set(map(file_on_disk, of_scans)) if packed else set()
     namesakes = defaultdict(list)
     for path in paths:

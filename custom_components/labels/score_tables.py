@@ -54,7 +54,9 @@ def froc_of_tables(
 
 def _require_one_frame(items: list[Item], marks: Mapping[str, Nodules]) -> None:
     """Marks that hit the nodules only once x and y change sign are in another frame than the labels."""
-    total = as_given = mirrored = 0
+    total = 0
+    as_given = 0
+    mirrored = 0
     for item in items:
         nodules = item_nodules(item, "box")
         centers = marks.get(item["seriesuid"], Nodules.of()).center_lps_mm

@@ -98,7 +98,10 @@ def _joined(pieces: list[_DrawnPiece], points_lps_mm: Array, voxel_mm3: float) -
     nodules = []
     while waiting:
         nodule = waiting.pop()
-        while waiting and (belongs := _belong(nodule, waiting, voxel_mm3)).any():
+        while waiting:
+            belongs = _belong(nodule, waiting, voxel_mm3)
+            if not belongs.any():
+                break
             taken = [piece for piece, take in zip(waiting, belongs, strict=True) if take]
             waiting = [piece for piece, take in zip(waiting, belongs, strict=True) if not take]
             voxels = np.unique(np.concatenate([piece.voxels for piece in (nodule, *taken)]))

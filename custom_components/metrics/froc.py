@@ -37,12 +37,15 @@ class Froc:
 
         ``draws`` says how many times each scan counts, and ``among`` which ranked nodules do.
         """
-        draws = np.ones(len(self.scans), dtype=int) if draws is None else draws
-        found = np.concatenate([[0], np.cumsum(draws[self.nodules.scan] * among)])
-        false = np.concatenate([[0], np.cumsum(draws[self.false_positives.scan])])
+        if draws is None:
+            draws = np.ones(len(self.scans), dtype=int)
+        found = _running_sum(draws[self.nodules.scan] * among)
+        false = _running_sum(draws[self.false_positives.scan])
         complete_scans = draws[self.complete].sum()
         nodules = found[-1] if found[-1] and complete_scans else np.nan
-        return false[self._false_positives_passed] / max(complete_scans, 1), found[self._nodules_passed] / nodules
+        rates = false[self._false_positives_passed] / max(complete_scans, 1)
+        sensitivity = found[self._nodules_passed] / nodules
+        return rates, sensitivity
 
     def sensitivity(self, rates: Any = FALSE_POSITIVE_RATES, among: Array | bool = True) -> Array:
         return np.interp(rates, *self.curve(among=among))
@@ -55,8 +58,8 @@ class Froc:
 
     def resampled(self, rates: Any, rng: np.random.Generator) -> Array:
         """Sensitivity ``[resampling, rate]``. Resamplings that drew no nodule are left out."""
-        draws = (self.draw(rng) for _ in range(RESAMPLINGS))
-        rows = np.array([np.interp(rates, *self.curve(times)) for times in draws])
+        curves = (self.curve(self.draw(rng)) for _ in range(RESAMPLINGS))
+        rows = np.array([np.interp(rates, *curve) for curve in curves])
         return rows[np.isfinite(rows[:, 0])]
 
     @property
@@ -64,11 +67,18 @@ class Froc:
         return float(self.sensitivity().mean())
 
 
+def _running_sum(counts: Array) -> Array:
+    """Entry ``n`` is the sum of the first ``n`` counts."""
+    return np.concatenate([[0], np.cumsum(counts)])
+
+
 @dataclass(frozen=True, eq=False)
 class _Ranked:
-    score: Array  # falling
-    scan: Array
-    order: Array
+    """The scores of all scans in one list, the highest first."""
+
+    score: Array
+    scan: Array  # the number of each score's scan
+    order: Array  # where each score stood before ranking
 
     @staticmethod
     def of(scores_by_scan: Sequence[Array]) -> "_Ranked":
@@ -81,33 +91,19 @@ class _Ranked:
         """0, then for each threshold how many scores exceed it and how many reach it."""
         above = np.searchsorted(-self.score, -thresholds, side="left")
         reached = np.searchsorted(-self.score, -thresholds, side="right")
-        return np.concatenate([[0], np.column_stack([above, reached]).ravel()]).astype(int)
+        by_turns = np.column_stack([above, reached]).ravel()
+        return np.concatenate([[0], by_turns]).astype(int)
 
 
 def score_froc(froc: Froc, rng: np.random.Generator) -> dict[str, Any]:
     """The content of ``froc.json``. Figures are None where there is no nodule, or no complete scan."""
     found = np.isfinite(froc.nodules.score)
     resampled = froc.resampled(FALSE_POSITIVE_RATES, rng)
-
-    def interval(values: Array) -> Any:
-        return np.percentile(values, [2.5, 97.5], axis=0).T.tolist() if len(values) else None
-
-    def figures(among: Array) -> dict[str, Any]:
-        if not among.any() or not froc.complete.any():
-            return {"cpm": None, "sensitivity": [None] * len(FALSE_POSITIVE_RATES)}
-        sensitivity = froc.sensitivity(among=among)
-        return {"cpm": float(sensitivity.mean()), "sensitivity": sensitivity.tolist()}
-
-    def size_group(low: float, high: float) -> dict[str, Any]:
-        among = (froc.diameter_mm >= low) & (froc.diameter_mm < high)
-        bounds = {"from_mm": low, "below_mm": high if np.isfinite(high) else None}
-        return {**bounds, "nodules": int(among.sum()), "found": int(found[among].sum()), **figures(among)}
-
     return {
-        **figures(np.ones_like(found)),
+        **_figures(froc, np.ones_like(found)),
         "false_positives_per_scan": list(FALSE_POSITIVE_RATES),
-        "cpm_interval": interval(resampled.mean(axis=1)),
-        "sensitivity_interval": interval(resampled),
+        "cpm_interval": _interval(resampled.mean(axis=1)),
+        "sensitivity_interval": _interval(resampled),
         "incomplete_scans": int((~froc.complete).sum()),
         "counts": {
             "scans": len(froc.scans),
@@ -119,5 +115,30 @@ def score_froc(froc: Froc, rng: np.random.Generator) -> dict[str, Any]:
             "marks_on_excluded": sum(scan.marks_on_excluded for scan in froc.scans),
             "repeat_hits": sum(scan.repeat_hits for scan in froc.scans),
         },
-        "by_size": [size_group(low, high) for low, high in pairwise(SIZE_EDGES_MM)],
+        "by_size": [_size_group(froc, low, high) for low, high in pairwise(SIZE_EDGES_MM)],
+    }
+
+
+def _figures(froc: Froc, among: Array) -> dict[str, Any]:
+    if not among.any() or not froc.complete.any():
+        return {"cpm": None, "sensitivity": [None] * len(FALSE_POSITIVE_RATES)}
+    sensitivity = froc.sensitivity(among=among)
+    return {"cpm": float(sensitivity.mean()), "sensitivity": sensitivity.tolist()}
+
+
+def _interval(resamplings: Array) -> Any:
+    """The central 95%, as a pair, or as a pair for each column."""
+    if not len(resamplings):
+        return None
+    return np.percentile(resamplings, [2.5, 97.5], axis=0).T.tolist()
+
+
+def _size_group(froc: Froc, from_mm: float, below_mm: float) -> dict[str, Any]:
+    among = (froc.diameter_mm >= from_mm) & (froc.diameter_mm < below_mm)
+    return {
+        "from_mm": from_mm,
+        "below_mm": below_mm if np.isfinite(below_mm) else None,
+        "nodules": int(among.sum()),
+        "found": int(np.isfinite(froc.nodules.score[among]).sum()),
+        **_figures(froc, among),
     }

@@ -30,7 +30,9 @@ class Batch:
     """Works in ``folder/.unfinished``. Iterating reads the results at ``places`` back, one at a time."""
 
     def __init__(self, folder: Path, settings: str) -> None:
-        self.folder, self._settings, self._work = folder, settings, folder / ".unfinished"
+        self.folder = folder
+        self._settings = settings
+        self._work = folder / ".unfinished"
         self.places: list[Path] = []
         self._lock = FileLock(self._work / "lock")
 
@@ -48,7 +50,10 @@ class Batch:
 
     def finished(self, place: Path) -> ScanResult | None:
         """What an interrupted run found for this scan. A scan that failed is tried again."""
-        return result if (place / "result.json").exists() and (result := _read(place)).status == "ok" else None
+        if not (place / "result.json").exists():
+            return None
+        result = _read(place)
+        return result if result.status == "ok" else None
 
     def add(self, place: Path, result: ScanResult) -> None:
         with atomic_write(place / "result.json") as draft:
@@ -60,7 +65,8 @@ class Batch:
 
     def staging(self) -> Path:
         """An empty folder but for each scan's own files, for the caller to add the batch's to."""
-        shutil.rmtree(staged := self._work / "staged", ignore_errors=True)
+        staged = self._work / "staged"
+        shutil.rmtree(staged, ignore_errors=True)
         staged.mkdir()
         for place in self.places:
             shutil.copytree(place, staged, ignore=shutil.ignore_patterns("result.json"), dirs_exist_ok=True)

@@ -1,6 +1,7 @@
 """Pages of labelled nodules, to check by eye before training."""
 
 import glob
+import math
 from pathlib import Path
 
 from PIL import Image, ImageDraw
@@ -10,8 +11,10 @@ from ..io import Scan
 from ..io.files import atomic_write
 from .planes import SIDE, three_planes
 
-COLUMNS, ROWS = 4, 12
-CELL = (3 * SIDE + 8, SIDE + 24)
+COLUMNS = 4
+ROWS = 12
+CELL_WIDTH = 3 * SIDE + 8
+CELL_HEIGHT = SIDE + 24
 
 
 class ContactSheet:
@@ -40,14 +43,18 @@ class ContactSheet:
         return self._pages
 
     def _write_page(self) -> None:
-        count = len(self._waiting)
-        page = Image.new("RGB", (min(count, COLUMNS) * CELL[0], -(-count // COLUMNS) * CELL[1]))
+        columns = min(len(self._waiting), COLUMNS)
+        rows = math.ceil(len(self._waiting) / COLUMNS)
+        page = Image.new("RGB", (columns * CELL_WIDTH, rows * CELL_HEIGHT))
         pen = ImageDraw.Draw(page)
         for place, (caption, picture) in enumerate(self._waiting):
-            left, top = place % COLUMNS * CELL[0] + 4, place // COLUMNS * CELL[1]
+            row, column = divmod(place, COLUMNS)
+            left = column * CELL_WIDTH + 4
+            top = row * CELL_HEIGHT
             pen.text((left, top + 5), caption, "white", font_size=12)
             page.paste(picture, (left, top + 22))
-        self._pages.append(self._data_list.with_name(f"{self._data_list.stem}-nodules-{len(self._pages) + 1}.png"))
-        with atomic_write(self._pages[-1]) as draft:
+        path = self._data_list.with_name(f"{self._data_list.stem}-nodules-{len(self._pages) + 1}.png")
+        self._pages.append(path)
+        with atomic_write(path) as draft:
             page.save(draft)
         self._waiting = []

@@ -21,12 +21,12 @@ def save_findings_picture(scan: Scan, findings: Nodules, title: str, path: Path)
     figure.suptitle(title, color="white", parse_math=False)
     for column, (center, diameter, score) in enumerate(findings.rows(), start=1):
         index = indices_from_lps(scan.affine, center)
-        plane = scan.hu[:, :, int(np.clip(round(index[2]), 0, scan.hu.shape[2] - 1))].T
+        nearest_slice = int(np.clip(round(index[2]), 0, scan.hu.shape[2] - 1))
+        plane = scan.hu[:, :, nearest_slice].T
         axes = figure.add_subplot(1, columns, column)
         axes.imshow(plane, "gray", vmin=LUNG_WINDOW_HU[0], vmax=LUNG_WINDOW_HU[1], extent=(0, width, height, 0))
-        axes.add_patch(
-            Circle(tuple((index[:2] + 0.5) * spacing[:2]), diameter / 2 + 5, fill=False, color="#ffb000", lw=1.5)
-        )
+        x_mm, y_mm = (index[:2] + 0.5) * spacing[:2]
+        axes.add_patch(Circle((x_mm, y_mm), diameter / 2 + 5, fill=False, color="#ffb000", lw=1.5))
         axes.set_title(f"{diameter:.1f} mm, score {score:.2f}, z = {center[2]:.0f} mm", color="#ffb000", fontsize=11)
         axes.set_axis_off()
     with atomic_write(path) as draft:

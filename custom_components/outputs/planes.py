@@ -24,14 +24,19 @@ def three_planes(scan: Scan, center_lps_mm: Array | list[float], diameter_mm: fl
     points = np.hstack([center_lps_mm + across * right + down * below for right, below in _VIEWS])
     indices = np.moveaxis(indices_from_lps(scan.affine, points), -1, 0)
     hu = ndimage.map_coordinates(scan.hu, indices, np.float32, order=1, cval=LUNG_WINDOW_HU[0])
-    picture = Image.fromarray(np.interp(hu, LUNG_WINDOW_HU, (0, 255)).astype(np.uint8)).convert("RGB")
+    grey = np.interp(hu, LUNG_WINDOW_HU, (0, 255)).astype(np.uint8)
+    picture = Image.fromarray(grey).convert("RGB")
     pen = ImageDraw.Draw(picture)
+    radius = (diameter_mm / 2 + 1.5) / pixel_mm
+    middle = SIDE / 2 - 0.5
     for view in range(3):
-        pen.circle(((view + 0.5) * SIDE - 0.5, SIDE / 2 - 0.5), (diameter_mm / 2 + 1.5) / pixel_mm, outline=OUTLINE)
-        pen.line([(view * SIDE, 0), (view * SIDE, SIDE)], "black", 2 * bool(view))
+        left = view * SIDE
+        pen.circle((left + middle, middle), radius, outline=OUTLINE)
+        pen.line([(left, 0), (left, SIDE)], "black", width=2 if view else 0)
     return picture
 
 
 def as_base64_webp(picture: Image.Image) -> str:
-    picture.save(stream := BytesIO(), "WEBP", quality=80, method=2)
+    stream = BytesIO()
+    picture.save(stream, "WEBP", quality=80, method=2)
     return base64.b64encode(stream.getvalue()).decode()

@@ -18,13 +18,7 @@ def write_report(
     folder: Path, results: Iterable[ScanResult], threshold: float, model: str, score: Mapping[str, Any] | None
 ) -> None:
     """``model`` names the bundle and weights. With a ``score``, ``folder`` must hold its ``froc.png``."""
-    page, style, script = (
-        Path(__file__).with_name(f"report.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
-    )
-    allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    head, tail = (
-        page.replace("{{style}}", style).replace("{{hash}}", allowed).replace("{{script}}", script).split("{{data}}")
-    )
+    head, tail = _page_round_the_data()
     lowest = min(LOWEST_SHOWN, threshold)
     plot = base64.b64encode((folder / "froc.png").read_bytes()).decode() if score else ""
     with atomic_write(folder / "report.html") as draft, draft.open("w", encoding="utf-8", newline="\n") as stream:
@@ -36,6 +30,17 @@ def write_report(
             pictures = {name: [one.pop("picture") for one in scan[name]] for name in ("findings", "labelled")}
             stream.write(_block("scan", scan) + _block("pictures", pictures))
         stream.write(tail)
+
+
+def _page_round_the_data() -> list[str]:
+    """What comes before the data, and what after. The page allows only the script whose hash it names."""
+    page = Path(__file__).with_name("report.html")
+    style = page.with_suffix(".css").read_text("utf-8")
+    script = page.with_suffix(".js").read_text("utf-8")
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    text = page.read_text("utf-8")
+    text = text.replace("{{style}}", style).replace("{{hash}}", script_hash).replace("{{script}}", script)
+    return text.split("{{data}}")
 
 
 def _block(kind: str, content: Any) -> str:

@@ -9,6 +9,8 @@ from ..geometry import Nodules
 from ..tables import write_table
 from ..tables.annotations import POSITION_COLUMNS
 
+DETECTION_COLUMNS = ["seriesuid", *POSITION_COLUMNS, "diameter_mm", "probability"]
+FINDING_COLUMNS = [*DETECTION_COLUMNS, "estimated_lobe", "series_number", "image_number"]
 SCAN_COLUMNS = [
     "seriesuid",
     "status",
@@ -59,9 +61,9 @@ class ScanResult:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        return cls(
-            **{**fields, **{name: [Finding(**one) for one in fields[name]] for name in ("findings", "labelled")}}
-        )
+        findings = [Finding(**one) for one in fields["findings"]]
+        labelled = [Finding(**one) for one in fields["labelled"]]
+        return cls(**{**fields, "findings": findings, "labelled": labelled})
 
     @property
     def nodules(self) -> Nodules:
@@ -72,43 +74,48 @@ class ScanResult:
 
 
 def as_nodules(findings: list[Finding]) -> Nodules:
-    centers, diameters = [one.center_lps_mm for one in findings], [one.diameter_mm for one in findings]
-    return Nodules.of(centers, diameters, [one.score for one in findings])
+    centers = [one.center_lps_mm for one in findings]
+    diameters = [one.diameter_mm for one in findings]
+    scores = [one.score for one in findings]
+    return Nodules.of(centers, diameters, scores)
 
 
 def write_tables(folder: Path, results: Iterable[ScanResult]) -> None:
     """``results`` is gone through once for each table."""
-    columns = ["seriesuid", *POSITION_COLUMNS, "diameter_mm", "probability"]
+    detections = (_detection_row(result, one) for result in results for one in result.findings)
+    write_table(folder / "detections.csv", DETECTION_COLUMNS, detections)
+    findings = (_finding_row(result, one) for result in results for one in result.findings)
+    write_table(folder / "findings.csv", FINDING_COLUMNS, findings)
+    scans = ([getattr(result, name) for name in SCAN_COLUMNS] for result in results)
+    write_table(folder / "scans.csv", SCAN_COLUMNS, scans)
 
-    def mark(result: ScanResult, finding: Finding) -> list[object]:
-        return [result.seriesuid, *finding.center_lps_mm, finding.diameter_mm, finding.score]
 
-    write_table(
-        folder / "detections.csv", columns, (mark(result, one) for result in results for one in result.findings)
-    )
-    write_table(
-        folder / "findings.csv",
-        [*columns, "estimated_lobe", "series_number", "image_number"],
-        (
-            [*mark(result, one), one.estimated_lobe, result.series_number, one.image_number]
-            for result in results
-            for one in result.findings
-        ),
-    )
-    write_table(folder / "scans.csv", SCAN_COLUMNS, ([getattr(one, name) for name in SCAN_COLUMNS] for one in results))
+def _detection_row(result: ScanResult, finding: Finding) -> list[object]:
+    return [result.seriesuid, *finding.center_lps_mm, finding.diameter_mm, finding.score]
+
+
+def _finding_row(result: ScanResult, finding: Finding) -> list[object]:
+    return [*_detection_row(result, finding), finding.estimated_lobe, result.series_number, finding.image_number]
 
 
 def describe_result(result: ScanResult, threshold: float) -> str:
     """For a terminal, so control characters from headers and file names are made harmless."""
-    head = f"{result.seriesuid}: {result.status}: {result.message}"
+    shown = result.shown(threshold)
     if result.status == "ok":
-        counts = f"{len(result.shown(threshold))} of {len(result.findings)} candidates score {threshold} or more"
-        head = f"{result.seriesuid}: {counts}" + (f" ({result.message})" if result.message else "")
-    lines = ["".join(letter if letter.isprintable() else "?" for letter in head)]
-    for one in result.shown(threshold):
-        line = f"    {one.score:.3f}  {one.diameter_mm:4.1f} mm  at LPS" + "".join(
-            f"{at:8.1f}" for at in one.center_lps_mm
-        )
-        line += f"  image {one.image_number}" * (one.image_number is not None)
-        lines.append(f"{line}  {one.site}".rstrip())
-    return "\n".join(lines)
+        head = f"{result.seriesuid}: {len(shown)} of {len(result.findings)} candidates score {threshold} or more"
+        if result.message:
+            head += f" ({result.message})"
+    else:
+        head = f"{result.seriesuid}: {result.status}: {result.message}"
+    printable = "".join(letter if letter.isprintable() else "?" for letter in head)
+    return "\n".join([printable, *map(_describe_finding, shown)])
+
+
+def _describe_finding(finding: Finding) -> str:
+    position = "".join(f"{at:8.1f}" for at in finding.center_lps_mm)
+    line = f"    {finding.score:.3f}  {finding.diameter_mm:4.1f} mm  at LPS{position}"
+    if finding.image_number is not None:
+        line += f"  image {finding.image_number}"
+    if finding.site:
+        line += f"  {finding.site}"
+    return line

@@ -34,14 +34,15 @@ def describe_score(score: Mapping[str, Any]) -> str:
     if score["cpm"] is not None:
         rows = {"all": score} | {_size_label(group): group for group in score["by_size"] if group["nodules"]}
         lines.append(f"{'false positives a scan':<26}" + "".join(f"{label:>7}" for label in RATE_LABELS))
-        lines += [
-            f"{name:<26}" + "".join(f"{value:7.3f}" for value in row["sensitivity"]) for name, row in rows.items()
-        ]
+        for name, row in rows.items():
+            cells = "".join(f"{value:7.3f}" for value in row["sensitivity"])
+            lines.append(f"{name:<26}{cells}")
     return "\n".join(lines)
 
 
 def _headline(score: Mapping[str, Any]) -> str:
-    scans, nodules = score["counts"]["scans"], score["counts"]["nodules"]
+    scans = score["counts"]["scans"]
+    nodules = score["counts"]["nodules"]
     if not nodules:
         return f"No CPM: the {scans} scans hold no labelled nodule"
     if score["cpm"] is None:

@@ -46,7 +46,8 @@ def write_structured_report(
     )
     content = report[0].ContentSequence
     if not groups:
-        del content[next(at for at, item in enumerate(content) if item.name == codes.DCM.ImagingMeasurements)]
+        stand_in = next(at for at, item in enumerate(content) if item.name == codes.DCM.ImagingMeasurements)
+        del content[stand_in]
     comment = f"{len(groups)} findings score {threshold} or more. Model: {model}. {_COMMENT}"
     if note:
         comment += f" Note: {note}."

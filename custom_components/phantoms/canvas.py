@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..geometry import Array, grid_affine
+from ..geometry.frames import slices_between
 
 
 class Canvas:
@@ -25,9 +26,9 @@ class Canvas:
     def ellipsoid(self, center: Sequence[float], radii: Sequence[float], power: float = 2.0) -> Array:
         """Roughly the distance in mm to the surface, negative inside. An infinite radius makes a cylinder."""
         terms = [
-            np.abs((at - c) / r) ** power
-            for at, c, r in zip((self.x, self.y, self.z), center, radii, strict=True)
-            if r < np.inf
+            np.abs((at - middle) / radius) ** power
+            for at, middle, radius in zip((self.x, self.y, self.z), center, radii, strict=True)
+            if radius < np.inf
         ]
         return (sum(terms[1:], terms[0]) ** (1 / power) - 1) * min(radii)
 
@@ -40,13 +41,18 @@ class Canvas:
 
     def add_tube(self, shares: Array, start: ArrayLike, end: ArrayLike, radius: float) -> None:
         """Raise ``shares`` where a round-ended tube lies; with equal ends it is a ball."""
-        a, b = np.asarray(start, dtype=float), np.asarray(end, dtype=float)
-        low = np.maximum((np.minimum(a, b) - radius - self.first) / self.spacing - 1, 0).astype(int)
-        high = np.maximum((np.maximum(a, b) + radius - self.first) / self.spacing + 2, 0).astype(int)
-        box = tuple(map(slice, low, high))
-        offsets = np.ix_(*(self.axes[n][box[n]] - a[n] for n in range(3)))
-        along = np.clip(sum(offsets[n] * (b - a)[n] for n in range(3)) / max(np.square(b - a).sum(), 1e-6), 0, 1)
-        distance = np.sqrt(sum(np.square(offsets[n] - along * (b - a)[n]) for n in range(3)))
+        start = np.asarray(start, dtype=float)
+        end = np.asarray(end, dtype=float)
+        low = np.maximum((np.minimum(start, end) - radius - self.first) / self.spacing - 1, 0).astype(int)
+        high = np.maximum((np.maximum(start, end) + radius - self.first) / self.spacing + 2, 0).astype(int)
+        box = slices_between(low, high)
+
+        # Each voxel's distance from the nearest point of the line, which lies a fraction ``along`` it.
+        line = end - start
+        offsets = np.ix_(*(self.axes[n][box[n]] - start[n] for n in range(3)))
+        projected = sum(offsets[n] * line[n] for n in range(3))
+        along = np.clip(projected / max(np.square(line).sum(), 1e-6), 0, 1)
+        distance = np.sqrt(sum(np.square(offsets[n] - along * line[n]) for n in range(3)))
         # A tube thinner than a voxel is drawn a voxel wide and fainter, as a scanner would show it.
         drawn = max(radius, 0.6 * self.spacing.max())
         shares[box] = np.maximum(shares[box], self.fill(distance - drawn) * (radius / drawn) ** 2)

@@ -12,7 +12,16 @@ from ..io import Scan
 from ..io.scan import whole_hu
 from .canvas import Canvas
 
-AIR, LUNG, FAT, MUSCLE, BLOOD, MARROW, BONE = -1000.0, -860.0, -100.0, 45.0, 50.0, 220.0, 700.0
+# In Hounsfield units.
+AIR = -1000.0
+LUNG = -860.0
+FAT = -100.0
+MUSCLE = 45.0
+BLOOD = 50.0
+TABLE = 200.0
+MARROW = 220.0
+BONE = 700.0
+
 EXTENT_MM = (340.0, 260.0, 250.0)
 LUNG_BOX_MM = (256.0, 170.0, 228.0)  # roughly, and centred on the origin
 LONG = np.inf
@@ -34,8 +43,10 @@ def chest_phantom(
     hu, lungs = _body(canvas, rng)
     solid = canvas.blank()
     for side in (-1, 1):
-        targets = lps_from_indices(canvas.affine, rng.choice(np.argwhere((lungs < -3) & (canvas.x * side > 0)), 1500))
-        for start, end, radius in _branches(np.array([side * 22.0, 5.0, 22.0]), targets):
+        in_this_lung = (lungs < -3) & (canvas.x * side > 0)
+        targets = lps_from_indices(canvas.affine, rng.choice(np.argwhere(in_this_lung), 1500))
+        hilum = np.array([side * 22.0, 5.0, 22.0])
+        for start, end, radius in _branches(hilum, targets):
             canvas.add_tube(solid, start, end, radius)
     nodules = _plant(canvas, solid, lungs, diameters_mm, rng)
 
@@ -44,14 +55,20 @@ def chest_phantom(
     hu += canvas.fill(lungs) * (parenchyma + solid * (BLOOD - parenchyma) - hu)
     hu += _airways(canvas) * (AIR - hu)
     hu += rng.standard_normal(canvas.shape, dtype=np.float32) * 25
-    return Phantom(Scan(whole_hu(ndimage.gaussian_filter(hu, (0.55, 0.55, 0.4))), canvas.affine), nodules)
+    blurred = ndimage.gaussian_filter(hu, (0.55, 0.55, 0.4))
+    return Phantom(Scan(whole_hu(blurred), canvas.affine), nodules)
 
 
 def _body(canvas: Canvas, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The body with no lungs yet, and the distance to the lungs' surface."""
-    width, depth = float(rng.uniform(150, 162)), float(rng.uniform(104, 114))
+    """The body with no lungs yet, and the distance to the lungs' surface.
+
+    Each shape is a distance that is negative inside, so a minimum joins shapes and a maximum intersects them.
+    """
+    width = float(rng.uniform(150, 162))
+    depth = float(rng.uniform(104, 114))
     hu = canvas.blank(AIR)
-    canvas.paint(hu, np.abs(canvas.y - depth - 12 + (canvas.x / 60) ** 2) - 1.5, 200.0)  # the table
+    table = np.abs(canvas.y - depth - 12 + (canvas.x / 60) ** 2) - 1.5
+    canvas.paint(hu, table, TABLE)
     skin = canvas.ellipsoid((0, 0, 0), (width, depth, LONG), 2.5)
     canvas.paint(hu, skin, FAT)
     canvas.paint(hu, skin + 8, MUSCLE)
@@ -61,19 +78,23 @@ def _body(canvas: Canvas, rng: np.random.Generator) -> tuple[Array, Array]:
     spine = canvas.ellipsoid((0, depth - 50, 0), (18, 16, LONG))
     arch = np.abs(canvas.ellipsoid((0, depth - 25, 0), (12, 11, LONG))) - 2.5
     sternum = canvas.ellipsoid((0, 19 - depth, 10), (15, 5, 85), 4)
-    for bone in (np.maximum(ribs, np.minimum(-45 - canvas.y, 75 - np.abs(canvas.x))), spine, arch, sternum):
+    clear_of_the_front = np.minimum(-45 - canvas.y, 75 - np.abs(canvas.x))
+    for bone in (np.maximum(ribs, clear_of_the_front), spine, arch, sternum):
         canvas.paint(hu, bone, BONE)
         canvas.paint(hu, bone + 2, MARROW)
 
     heart = canvas.ellipsoid((16, -28, -38), (58, 48, 55))
     aorta = canvas.ellipsoid((21, depth - 76, 0), (12, 12, LONG))
     mediastinum = np.minimum(canvas.ellipsoid((2, -5, 0), (20, 95, LONG)), spine - 6)
-    canvas.paint(hu, np.maximum(np.maximum(mediastinum, cage), 3 - np.minimum(spine, arch - 12)), FAT)
-    for organ in (heart, aorta, canvas.ellipsoid((-3, -32, 30), (15, 16, 60))):
+    clear_of_the_spine = 3 - np.minimum(spine, arch - 12)
+    canvas.paint(hu, np.maximum(np.maximum(mediastinum, cage), clear_of_the_spine), FAT)
+    ascending_aorta = canvas.ellipsoid((-3, -32, 30), (15, 16, 60))
+    for organ in (heart, aorta, ascending_aorta):
         canvas.paint(hu, organ, BLOOD)
     diaphragm = -62 - ((np.abs(canvas.x) - 55) ** 2 + (canvas.y + 15) ** 2) / 150 - 0.08 * canvas.x
-    outside = np.minimum(np.minimum(heart, aorta) - 2, np.minimum(mediastinum, canvas.z - np.maximum(diaphragm, -112)))
-    return hu, np.maximum(cage, -outside)
+    abdomen = canvas.z - np.maximum(diaphragm, -112)
+    not_lung = np.minimum(np.minimum(heart, aorta) - 2, np.minimum(mediastinum, abdomen))
+    return hu, np.maximum(cage, -not_lung)
 
 
 def _branches(start: Array, targets: Array) -> Iterator[tuple[Array, Array, float]]:
@@ -81,13 +102,15 @@ def _branches(start: Array, targets: Array) -> Iterator[tuple[Array, Array, floa
     end = targets[0] if len(targets) == 1 else start + 0.45 * (targets.mean(axis=0) - start)
     yield start, end, 0.42 * len(targets) ** 0.36
     if len(targets) > 1:
-        order = targets[:, targets.std(axis=0).argmax()].argsort()
+        widest_axis = targets.std(axis=0).argmax()
+        order = targets[:, widest_axis].argsort()
         for half in np.array_split(order, 2):
             yield from _branches(end, targets[half])
 
 
 def _airways(canvas: Canvas) -> Array:
-    shares, carina = canvas.blank(), (0.0, 8.0, 45.0)
+    shares = canvas.blank()
+    carina = (0.0, 8.0, 45.0)
     canvas.add_tube(shares, (0, 0, 140), carina, 8.5)
     for side in (-1, 1):
         canvas.add_tube(shares, carina, (side * 32, 16, 14), 5.5)
@@ -103,7 +126,8 @@ def _plant(
     for diameter in diameters_mm:
         sites = lps_from_indices(canvas.affine, rng.choice(np.argwhere(lungs < -diameter / 2 - 4), 30))
         around = sites[:, None] + rng.uniform(-1, 1, (400, 3)) * (diameter / 2 + 3)
-        center = sites[values_at(solid, indices_from_lps(canvas.affine, around)).mean(axis=1).argmin()]
+        crowding = values_at(solid, indices_from_lps(canvas.affine, around)).mean(axis=1)
+        center = sites[crowding.argmin()]
         canvas.add_tube(solid, center, center, 0.46 * diameter)
         for direction in rng.normal(size=(5, 3)):
             lobule = center + direction / np.linalg.norm(direction) * 0.22 * diameter

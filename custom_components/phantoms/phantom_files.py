@@ -22,28 +22,30 @@ NODULES_IN_EACH = {"training": (6, 6, 6, 0), "validation": (5,), "weak": (3, 3)}
 
 def phantom_datalist(folder: Path) -> DataList:
     """A small labelled set in ``folder``, made once."""
-    if not (path := folder / "datalist.json").exists():
+    path = folder / "datalist.json"
+    if not path.exists():
         rng = np.random.default_rng(0)
-
-        def item(section: str, number: int, count: int) -> Item:
-            phantom = chest_phantom(rng, rng.uniform(6, 20, count).tolist(), (1.5, 1.5, 2.0))
-            source = ScanSource(name := f"phantom-{section}-{number}", folder / f"{name}.nii")
-            write_nifti(phantom.scan, source.path)
-            if section != "weak":
-                return labelled_item(source, phantom.nodules, Nodules.of())
-            centers = phantom.nodules.center_lps_mm
-            lobes = LobeModel().likeliest(centers / LUNG_BOX_MM)
-            labels = tuple(
-                WeakLabel((lobe,), round(z, 0)) for lobe, z in zip(lobes, centers[:, 2].tolist(), strict=True)
-            )
-            return {**scan_item(source), **WeakScan(labels).as_fields()}
-
-        sections = {
-            section: [item(section, number, count) for number, count in enumerate(counts, start=1)]
-            for section, counts in NODULES_IN_EACH.items()
-        }
+        sections: dict[str, list[Item]] = {section: [] for section in NODULES_IN_EACH}
+        for section, counts in NODULES_IN_EACH.items():
+            for number, count in enumerate(counts, start=1):
+                phantom = chest_phantom(rng, rng.uniform(6, 20, count).tolist(), (1.5, 1.5, 2.0))
+                name = f"phantom-{section}-{number}"
+                source = ScanSource(name, folder / f"{name}.nii")
+                write_nifti(phantom.scan, source.path)
+                if section == "weak":
+                    item = _weak_item(source, phantom.nodules)
+                else:
+                    item = labelled_item(source, phantom.nodules, Nodules.of())
+                sections[section].append(item)
         write_datalist(path, DataList(**sections))
     return read_datalist(path)
+
+
+def _weak_item(source: ScanSource, nodules: Nodules) -> Item:
+    lobes = LobeModel().likeliest(nodules.center_lps_mm / LUNG_BOX_MM)
+    heights_mm = nodules.center_lps_mm[:, 2].tolist()
+    labels = tuple(WeakLabel((lobe,), round(z_mm, 0)) for lobe, z_mm in zip(lobes, heights_mm, strict=True))
+    return {**scan_item(source), **WeakScan(labels).as_fields()}
 
 
 def write_nifti(scan: Scan, path: Path) -> None:
@@ -61,21 +63,26 @@ def write_dicom_series(scan: Scan, folder: Path, name: str = "phantom") -> str:
 
     image = Dataset()
     image.file_meta = FileMetaDataset()
-    image.SOPClassUID, image.Modality, image.ImageType = (
-        uid.CTImageStorage,
-        "CT",
-        ["ORIGINAL", "PRIMARY", "AXIAL"],
-    )
-    image.PatientID, image.PatientName, image.SeriesDescription = name, "Phantom", "Generated chest phantom"
-    image.StudyInstanceUID, image.SeriesInstanceUID = new_uid("study"), new_uid("series")
+    image.SOPClassUID = uid.CTImageStorage
+    image.Modality = "CT"
+    image.ImageType = ["ORIGINAL", "PRIMARY", "AXIAL"]
+    image.PatientID = name
+    image.PatientName = "Phantom"
+    image.StudyInstanceUID = new_uid("study")
+    image.SeriesInstanceUID = new_uid("series")
+    image.SeriesDescription = "Generated chest phantom"
+    image.SeriesNumber = 1
     image.AcquisitionTime = "120000"
-    image.FrameOfReferenceUID, image.SeriesNumber = new_uid("frame"), 1
+    image.FrameOfReferenceUID = new_uid("frame")
     image.ImageOrientationPatient = (scan.affine[:3, :2] / spacing[:2]).T.ravel().round(8).tolist()
-    image.PixelSpacing, image.SliceThickness = spacing[1::-1].round(8).tolist(), round(float(spacing[2]), 8)
-    image.RescaleSlope, image.RescaleIntercept = 1, AIR_HU
+    image.PixelSpacing = spacing[1::-1].round(8).tolist()
+    image.SliceThickness = round(float(spacing[2]), 8)
+    image.RescaleSlope = 1
+    image.RescaleIntercept = AIR_HU
     for index in range(scan.hu.shape[2]):
         image.set_pixel_data((scan.hu[:, :, index].T - AIR_HU).astype(np.uint16), "MONOCHROME2", 16)
-        image.SOPInstanceUID, image.InstanceNumber = new_uid(f"slice {index}"), index + 1
+        image.SOPInstanceUID = new_uid(f"slice {index}")
+        image.InstanceNumber = index + 1
         image.ImagePositionPatient = lps_from_indices(scan.affine, (0, 0, index)).round(6).tolist()
         image.save_as(folder / f"{index + 1:04d}.dcm", enforce_file_format=True)
     return str(image.SeriesInstanceUID)

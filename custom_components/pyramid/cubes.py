@@ -12,6 +12,7 @@ from torch import Tensor
 from ..detection import Anchors
 from ..errors import InputError
 from ..geometry import Array, Nodules, grid_affine, indices_from_lps, spacing_mm
+from ..geometry.frames import slices_between
 from ..io import Scan
 from ..tables.datalists import Item
 from ..transforms import RandGraftd
@@ -84,15 +85,18 @@ class RandCubed(Randomizable):
         level = self.pyramid.level_for(diameter * np.exp(self.R.normal(0, 0.2)))
         if self.R.rand() < OTHER_LEVEL_SHARE:
             level = np.clip(level + self.R.choice([-1, 1]), 0, len(self.pyramid.spacings_mm) - 1)
-        image = as_image(*self.pyramid.cut(scan, center, level, *self.view.draw(self.R)))
+        zoom, angle = self.view.draw(self.R)
+        image = as_image(*self.pyramid.cut(scan, center, level, zoom, angle))
         return {"image": image, "nodules": nodules, "label": bool(nodules.cover(center[None])[0])}
 
     def _grafted(self, graft: RandGraftd, item: Mapping[str, Any], near_lps_mm: Array) -> tuple[Scan, Nodules]:
         """The piece of the scan round a point, and the grafts that it took."""
         scan = item["scan"]
-        middle, reach = indices_from_lps(scan.affine, near_lps_mm), GRAFT_ROOM_MM / spacing_mm(scan.affine)
+        middle = indices_from_lps(scan.affine, near_lps_mm)
+        reach = GRAFT_ROOM_MM / spacing_mm(scan.affine)
         low = np.maximum(middle - reach, 0).astype(int)
-        piece = np.array(scan.hu[tuple(map(slice, low, np.ceil(middle + reach).astype(int)))])
+        high = np.ceil(middle + reach).astype(int)
+        piece = np.array(scan.hu[slices_between(low, high)])
         image = as_image(torch.from_numpy(piece), scan.affine @ grid_affine(low, 1))
         grafted = graft.set_random_state(state=self.R)({**item, "image": image})
         return as_scan(grafted["image"]), grafted["nodules"][len(item["nodules"]) :]

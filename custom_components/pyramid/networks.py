@@ -15,7 +15,8 @@ STRIDES = (1, 2, 4, 8, 16)
 class TopDownStep(nn.Module):
     def __init__(self, coarse_width: int, width: int) -> None:
         super().__init__()
-        self.up, self.smooth = upsampling(coarse_width, width), conv_norm_relu(width, width)
+        self.up = upsampling(coarse_width, width)
+        self.smooth = conv_norm_relu(width, width)
 
     def forward(self, coarse: Tensor, lateral: Tensor) -> Tensor:
         return self.smooth(self.up(coarse) + lateral)
@@ -86,7 +87,8 @@ class Reducer(nn.Module):
 
     def __init__(self, pyramid: FeaturePyramid, pooled_share: float = 1.0) -> None:
         super().__init__()
-        self.pyramid, self.pooled_share = pyramid, float(pooled_share)
+        self.pyramid = pyramid
+        self.pooled_share = float(pooled_share)
         self.linear = nn.Linear(sum(pyramid.widths), 1)
         self.register_buffer("trained", torch.tensor(False))
 

@@ -64,7 +64,8 @@ class TwoStageDetector(Detector):
         for reducer, count in zip(self.reducers[:stop], self.candidates, strict=False):
             if reducer.trained and len(proposals.nodules):
                 stages += 1
-                proposals = self._rescored(reducer, scan, proposals[:count], 1 / stages if self.average_stages else 1)
+                weight = 1 / stages if self.average_stages else 1
+                proposals = self._rescored(reducer, scan, proposals[:count], weight)
         return proposals
 
     def _rescored(self, reducer: nn.Module, scan: Scan, proposals: Proposals, weight: float) -> Proposals:
@@ -74,7 +75,8 @@ class TwoStageDetector(Detector):
             views = [self._logits(forward, device_of(reducer), scan, proposals, view) for view in range(self.views)]
         before = finite_logit(proposals.nodules.score)
         score = expit((1 - weight) * before + weight * np.mean(views, axis=0))
-        return Proposals(replace(proposals.nodules, score=score), proposals.level)[np.argsort(-score, kind="stable")]
+        rescored = Proposals(replace(proposals.nodules, score=score), proposals.level)
+        return rescored[np.argsort(-score, kind="stable")]
 
     def _logits(self, forward: Forward, device: torch.device, scan: Scan, proposals: Proposals, view: int) -> Array:
         levels = np.minimum(proposals.level + view % 2, len(self.pyramid.spacings_mm) - 1)

@@ -96,7 +96,8 @@ class ScanIndex:
 
     def match(self, keys: Iterable[ExamKey]) -> dict[ExamKey, ScanSource]:
         """The scan that each key means. Keys that mean none are absent, and two that differ for one are an error."""
-        matched = {key: scan for key in dict.fromkeys(keys) if (scan := self.find(key))}
+        found = {key: self.find(key) for key in dict.fromkeys(keys)}
+        matched = {key: scan for key, scan in found.items() if scan}
         earlier = defaultdict[str, list[ExamKey]](list)
         for key, scan in matched.items():
             other = next((other for other in earlier[scan.seriesuid] if differ(key, other)), None)
@@ -177,7 +178,8 @@ def _names_of(scan: ScanSource) -> Iterator[tuple[str, str]]:
 
 def _patient_and_date(scan: ScanSource) -> tuple[str, str]:
     """A volume file has no headers to state them, but its name may be ``PATIENT_DATE``."""
-    if not scan.facts.patient and (day := DATE_IN_NAME.search(scan.seriesuid)) and day.start() > 1:
+    day = DATE_IN_NAME.search(scan.seriesuid)
+    if not scan.facts.patient and day and day.start() > 1:
         return scan.seriesuid[: day.start() - 1], day[1] + day[3] + day[4]
     return scan.facts.patient, scan.facts.study_date
 

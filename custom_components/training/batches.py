@@ -41,7 +41,8 @@ def collate_patches(patches: Sequence[Item]) -> PatchBatch:
 
 def _truth(patch: Item, affine: Array) -> PatchTruth:
     """A weakly or partly labelled patch also has ``unknown_z_mm``: ranges of height that give no negatives."""
-    nodules, ranges = patch["nodules"], patch.get("unknown_z_mm")
+    nodules = patch["nodules"]
+    ranges = patch.get("unknown_z_mm")
     return PatchTruth(
         shape=tuple(patch["image"].shape[1:]),
         nodules=nodules.cubes(affine),

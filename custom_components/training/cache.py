@@ -15,7 +15,7 @@ from ..anatomy import FindLungs, Lungs
 from ..anatomy.sides import Sides
 from ..errors import InputError
 from ..geometry import Array, Nodules, grid_affine, indices_from_lps, spacing_mm
-from ..geometry.frames import inside_volume
+from ..geometry.frames import inside_volume, slices_between
 from ..io import Scan
 from ..io.files import as_path, atomic_write
 from ..io.locating import Locator
@@ -128,5 +128,6 @@ def _cropped(scan: Scan, bounds: Array, nodules: Nodules) -> Scan:
     centers = indices_from_lps(scan.affine, nodules.center_lps_mm)
     reach = nodules.diameter_mm[:, None] / spacing_mm(scan.affine)
     corners = np.concatenate([bounds, centers - reach, centers + reach])
-    low, high = np.maximum(corners.min(axis=0), 0).astype(int), np.ceil(corners.max(axis=0)).astype(int) + 1
-    return Scan(scan.hu[tuple(map(slice, low, high))], scan.affine @ grid_affine(low, 1))
+    low = np.maximum(corners.min(axis=0), 0).astype(int)
+    high = np.ceil(corners.max(axis=0)).astype(int) + 1
+    return Scan(scan.hu[slices_between(low, high)], scan.affine @ grid_affine(low, 1))

@@ -22,7 +22,8 @@ def default_workers(device: torch.device | str) -> int:
     """Processes that make patches. A CPU's network needs most of the cores itself; a GPU's needs one."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     cores //= int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    return min((cores + 1) // 3 if torch.device(device).type == "cpu" else max(cores - 1, 0), MAX_WORKERS)
+    spare = (cores + 1) // 3 if torch.device(device).type == "cpu" else max(cores - 1, 0)
+    return min(spare, MAX_WORKERS)
 
 
 def in_parallel(network: nn.Module, has_idle_parts: bool = False) -> nn.Module:

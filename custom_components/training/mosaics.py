@@ -32,7 +32,8 @@ def layout_for(batch_size: int) -> tuple[int, int, int]:
 def random_roll(shape: Sequence[int], anchors: Anchors) -> list[int]:
     """In voxels along each axis: whole cells of every level, and at most a quarter of a patch, to spare its middle."""
     cell = max(anchors.strides)
-    return [cell * int(torch.randint(-most, most + 1, ())) for most in (side // 4 // cell for side in shape)]
+    most_cells = [side // 4 // cell for side in shape]
+    return [cell * int(torch.randint(-most, most + 1, ())) for most in most_cells]
 
 
 def assemble(patches: Tensor, layout: Sequence[int], roll: Sequence[int]) -> Tensor:

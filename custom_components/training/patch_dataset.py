@@ -74,7 +74,9 @@ class PatchDataset(torch.utils.data.Dataset[Item]):
         scores = Nodules.join(self.false_positives).score
         logger.info(
             "Mined %d false positives from %d training scans; %d score 0.5 or more.",
-            *(len(scores), sum(self.complete), (scores >= 0.5).sum()),
+            len(scores),
+            sum(self.complete),
+            (scores >= 0.5).sum(),
         )
 
     def probabilities(self) -> Array:

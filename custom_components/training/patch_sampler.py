@@ -17,8 +17,10 @@ class PatchSampler(torch.utils.data.Sampler[Draw]):
     """
 
     def __init__(self, dataset: PatchDataset, patches_per_epoch: int, seed: int) -> None:
-        self.patches_per_epoch, self.seed = patches_per_epoch, seed
-        self._dataset, self._epoch = dataset, 0
+        self.patches_per_epoch = patches_per_epoch
+        self.seed = seed
+        self._dataset = dataset
+        self._epoch = 0
 
     def probabilities(self) -> Array:
         return self._dataset.probabilities()

@@ -28,17 +28,16 @@ class RandMirrord(Randomizable):
     swap_z_share: float = 0.0
 
     def __call__(self, item: Mapping[str, Any]) -> Item:
-        values, affine = item["image"].as_tensor()[0], affine_of(item["image"]).copy()
+        values = item["image"].as_tensor()[0]
+        affine = affine_of(item["image"]).copy()
         flipped = np.flatnonzero(self.R.rand(3) < 0.5).tolist()
         for axis in flipped:
             affine[:, 3] += affine[:, axis] * (values.shape[axis] - 1)
             affine[:, axis] *= -1
         swap_z = self.R.rand() < self.swap_z_share
         order = self.R.permutation(3).tolist() if swap_z else [*self.R.permutation(2).tolist(), 2]
-        return {
-            **item,
-            "image": as_image(values.flip(flipped).permute(order).contiguous(), affine[:, [*order, 3]]),
-        }
+        mirrored = values.flip(flipped).permute(order).contiguous()
+        return {**item, "image": as_image(mirrored, affine[:, [*order, 3]])}
 
 
 @dataclass
@@ -67,7 +66,8 @@ class RandTrimd(Randomizable):
         cut = cubes[:, axis] - radius < low if low else cubes[:, axis] + radius > high
         if (shown & cut).any():
             return dict(item)
-        return {**item, "image": as_image(hu.index_select(axis, torch.arange(last + 1).clamp(low, high)), affine)}
+        read_from = torch.arange(last + 1).clamp(low, high)  # The last voxel that is kept repeats.
+        return {**item, "image": as_image(hu.index_select(axis, read_from), affine)}
 
 
 @dataclass
@@ -85,9 +85,12 @@ class RandWarpd(Randomizable):
     def __call__(self, item: Mapping[str, Any]) -> Item:
         if self.R.rand() >= self.share:
             return dict(item)
-        hu, affine = item["image"].as_tensor(), affine_of(item["image"])
+        hu = item["image"].as_tensor()
+        affine = affine_of(item["image"])
         middle = (np.array(hu.shape[1:]) - 1) / 2
-        pace, phase = 2 * np.pi / self.R.uniform(*self.wavelength, (3, 3)), self.R.uniform(0, 2 * np.pi, (3, 3))
+        # The waves are indexed [axis that they run along, axis that they shift].
+        pace = 2 * np.pi / self.R.uniform(*self.wavelength, (3, 3))
+        phase = self.R.uniform(0, 2 * np.pi, (3, 3))
         height = self.R.uniform(0, self.slope, (3, 3)) / pace * (1 - np.eye(3))
 
         def shifts(along: int, indices: Array) -> Array:
@@ -96,16 +99,20 @@ class RandWarpd(Randomizable):
             return height[along] * (np.sin(angles) - np.sin(phase[along]))
 
         def moved(nodules: Nodules) -> Nodules:
-            now = before = indices_from_lps(affine, nodules.center_lps_mm)
+            """Finds by iteration the places that are read from the old centres."""
+            before = indices_from_lps(affine, nodules.center_lps_mm)
+            now = before
             for _ in range(10):
                 now = before - sum(shifts(axis, now[:, axis]) for axis in range(3))
             return replace(nodules, center_lps_mm=lps_from_indices(affine, now))
 
-        steps = [np.arange(length) for length in hu.shape[1:]]
-        x, y, z = (  # grid_sample wants the last axis first, from -1 to 1.
-            torch.from_numpy((shifts(n, at) + np.outer(at - middle[n], np.eye(3)[n])) / middle).flip(1).float()
-            for n, at in enumerate(steps)
-        )
+        def grid_term(axis: int) -> torch.Tensor:
+            """One axis's part of the grid. grid_sample wants the last axis first, from -1 to 1."""
+            indices = np.arange(hu.shape[1 + axis])
+            straight = np.outer(indices - middle[axis], np.eye(3)[axis])
+            return torch.from_numpy((shifts(axis, indices) + straight) / middle).flip(1).float()
+
+        x, y, z = map(grid_term, range(3))
         grid = (x[:, None, None] + y[:, None] + z)[None]
         bent = functional.grid_sample(hu[None], grid, padding_mode="border", align_corners=True)[0, 0]
         labels = {key: moved(item[key]) for key in ("nodules", "ignore") if key in item}
@@ -132,24 +139,38 @@ class RandScannerd(Randomizable):
     def __call__(self, item: Mapping[str, Any]) -> Item:
         hu = item["image"].as_tensor()[0]
         if self.R.rand() < self.share:
-            lung, tissue = self.R.uniform(*self.lung_shift_hu), self.R.uniform(*self.tissue_shift_hu)
-            solidity = (hu - USUAL_LUNG_HU).div_(-USUAL_LUNG_HU).clamp_(0, 1)
-            hu = solidity.mul_(tissue - lung).add_(lung).add_(hu)
+            hu = self._shifted(hu)
         if self.R.rand() < self.share:
-            noise = torch.randn(hu.shape, generator=torch.Generator().manual_seed(self.R.randint(2**31)))
-            noise = noise @ gaussian_matrix(hu.shape[2], self.R.uniform(0.1, 1.0)).T  # A slice shares its noise.
-            hu = hu.add(noise, alpha=self.R.uniform(0, self.noise_hu))
+            hu = self._noisy(hu)
         if self.R.rand() < self.share:
-            sigma, amount = 0.8, -self.R.uniform(0, self.sharpen)
-            if self.R.rand() < 0.35:
-                sigma, amount = self.R.uniform(0.1, max(self.plane_blur, 0.1)), 1.0
-            blurred = gaussian_matrix(hu.shape[1], sigma) @ (
-                gaussian_matrix(hu.shape[0], sigma) @ hu.flatten(1)
-            ).view_as(hu)
-            hu = hu.lerp(blurred, amount)
+            hu = self._filtered_in_plane(hu)
         if self.R.rand() < self.share / 2:
-            hu = hu @ gaussian_matrix(hu.shape[2], self.R.uniform(0.1, max(self.slice_blur, 0.1))).T
+            sigma = self.R.uniform(0.1, max(self.slice_blur, 0.1))
+            hu = hu @ gaussian_matrix(hu.shape[2], sigma).T
         return {**item, "image": as_image(hu, affine_of(item["image"]))}
+
+    def _shifted(self, hu: torch.Tensor) -> torch.Tensor:
+        lung = self.R.uniform(*self.lung_shift_hu)
+        tissue = self.R.uniform(*self.tissue_shift_hu)
+        solidity = (hu - USUAL_LUNG_HU).div_(-USUAL_LUNG_HU).clamp_(0, 1)
+        return solidity.mul_(tissue - lung).add_(lung).add_(hu)
+
+    def _noisy(self, hu: torch.Tensor) -> torch.Tensor:
+        generator = torch.Generator().manual_seed(self.R.randint(2**31))
+        noise = torch.randn(hu.shape, generator=generator)
+        noise = noise @ gaussian_matrix(hu.shape[2], self.R.uniform(0.1, 1.0)).T  # A slice shares its noise.
+        return hu.add(noise, alpha=self.R.uniform(0, self.noise_hu))
+
+    def _filtered_in_plane(self, hu: torch.Tensor) -> torch.Tensor:
+        """Mostly sharpened, by moving away from a blurred copy; sometimes blurred."""
+        sigma = 0.8
+        amount = -self.R.uniform(0, self.sharpen)
+        if self.R.rand() < 0.35:
+            sigma = self.R.uniform(0.1, max(self.plane_blur, 0.1))
+            amount = 1.0
+        along_x = (gaussian_matrix(hu.shape[0], sigma) @ hu.flatten(1)).view_as(hu)
+        blurred = gaussian_matrix(hu.shape[1], sigma) @ along_x
+        return hu.lerp(blurred, amount)
 
 
 @dataclass
@@ -194,7 +215,8 @@ class RandThickSlicesd(Randomizable):
         smallest_mm = item["nodules"].diameter_mm[shown].min(initial=np.inf)
         thickness_mm = min(self.R.uniform(*self.thickness_mm), smallest_mm / SLICES_ACROSS_A_NODULE)
         thickness = max(thickness_mm / spacing_mm(affine)[2], 1.0)
-        return {**item, "image": as_image(hu @ slice_matrix(hu.shape[2], thickness, self.R.rand()).T, affine)}
+        thickened = hu @ slice_matrix(hu.shape[2], thickness, phase=self.R.rand()).T
+        return {**item, "image": as_image(thickened, affine)}
 
 
 def slice_matrix(length: int, thickness: float, phase: float) -> torch.Tensor:

@@ -48,5 +48,7 @@ class Window:
     upper_hu: float
 
     def __call__(self, hu: torch.Tensor, in_place: bool = False) -> torch.Tensor:
-        middle, half = (self.upper_hu + self.lower_hu) / 2, (self.upper_hu - self.lower_hu) / 2
-        return (hu.sub_(middle) if in_place else hu - middle).div_(half).clamp_(-1, 1)
+        middle = (self.upper_hu + self.lower_hu) / 2
+        half_width = (self.upper_hu - self.lower_hu) / 2
+        centred = hu.sub_(middle) if in_place else hu - middle
+        return centred.div_(half_width).clamp_(-1, 1)

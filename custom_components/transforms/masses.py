@@ -15,7 +15,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from ..geometry import Array, Nodules, lps_from_indices, voxel_size_mm
-from ..geometry.frames import values_at
+from ..geometry.frames import slices_between, values_at
 from ..tables.datalists import Item
 from .images import affine_of, as_image
 
@@ -75,7 +75,7 @@ class RandMassd(Randomizable):
         """Paint one mass into ``hu``, and return its cube."""
         low = np.maximum(center - 0.85 * diameter - 2, 0).astype(int)
         high = np.minimum(center + 0.85 * diameter + 3, hu.shape).astype(int)
-        box = tuple(map(slice, low, high))
+        box = slices_between(low, high)
         offsets = (np.moveaxis(np.indices(high - low), 0, -1) + low - center).astype(np.float32)
         depth = self._depth(offsets, diameter / 2)
         allowed = np.ones_like(lung[box]) if self.R.rand() < self.invading_fraction else lung[box]

@@ -33,7 +33,9 @@ class RandomView:
     def draw(self, rng: np.random.RandomState) -> tuple[Array, float]:
         """The zoom along each axis, and the angle."""
         zoom = rng.uniform(self.zoom[0], self.zoom[1]) * rng.uniform(1 - self.stretch, 1 + self.stretch, 3)
-        return zoom, rng.uniform(-self.max_turn, self.max_turn) if rng.rand() < self.turn_share else 0.0
+        is_turned = rng.rand() < self.turn_share
+        angle = rng.uniform(-self.max_turn, self.max_turn) if is_turned else 0.0
+        return zoom, angle
 
 
 @dataclass

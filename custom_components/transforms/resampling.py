@@ -13,7 +13,7 @@ from ..geometry import Array, grid_affine, indices_from_lps, spacing_mm
 SLICES_AT_ONCE = 16  # bounds the float32 copy of the source
 BAND = 64  # a longer axis is resampled this many outputs at a time, which skips most of its matrix's zeros
 
-Bands = list[tuple[slice, torch.Tensor]]
+Bands = list[tuple[slice, torch.Tensor]]  # for each run of outputs, the inputs that it reads and their weights
 
 
 def cut_grid(
@@ -34,29 +34,40 @@ def cut_grid(
         return _cut_turned(values, affine, center_lps_mm, shape, step_mm, angle, device)
     step = np.asarray(step_mm) / spacing_mm(affine)
     first = indices_from_lps(affine, center_lps_mm) - step * (np.array(shape) - 1) / 2
-    (along_x, xs), (along_y, ys), (along_z, zs) = map(_weights, first, step, shape, values.shape, [device] * 3)
-    block = values[xs, ys, zs].T
+    along_x, xs = _weights(first[0], step[0], shape[0], values.shape[0], device)
+    along_y, ys = _weights(first[1], step[1], shape[1], values.shape[1], device)
+    along_z, zs = _weights(first[2], step[2], shape[2], values.shape[2], device)
+    block = values[xs, ys, zs].T  # [z, y, x]
     planes = torch.empty(len(block), shape[0], shape[1], device=device)
     for start in range(0, len(block), SLICES_AT_ONCE):
         chosen = slice(start, start + SLICES_AT_ONCE)
         slab = torch.from_numpy(np.array(block[chosen], order="C")).to(device).float()
-        planes[chosen] = _resampled(_resampled(slab, along_x).mT, along_y)
-    return _resampled(planes.flatten(1).T, along_z).reshape(*shape), affine @ grid_affine(first, step)
+        rows = _resampled(slab, along_x)
+        planes[chosen] = _resampled(rows.mT, along_y)
+    grid = _resampled(planes.flatten(1).T, along_z).reshape(*shape)
+    return grid, affine @ grid_affine(first, step)
 
 
 def _weights(first: float, step: float, count: int, length: int, device: torch.device | str) -> tuple[Bands, slice]:
     """Linear interpolation along one axis as matrices, widened when shrinking so that noise cannot alias."""
-    wanted, reach = np.clip(first + step * np.arange(count), 0, length - 1), max(step, 1.0)
+    wanted = np.clip(first + step * np.arange(count), 0, length - 1)
+    reach = max(step, 1.0)
 
     def reached(places: Array) -> slice:
-        return slice(max(math.ceil(places[0] - reach), 0), min(math.floor(places[-1] + reach) + 1, length))
+        start = max(math.ceil(places[0] - reach), 0)
+        stop = min(math.floor(places[-1] + reach) + 1, length)
+        return slice(start, stop)
 
-    used, bands = reached(wanted), []
+    used = reached(wanted)
+    bands = []
     for start in range(0, count, BAND):
-        own = reached(places := wanted[start : start + BAND])
-        weights = np.maximum(1 - np.abs(places[:, None] - np.arange(own.start, own.stop)) / reach, 0)
+        places = wanted[start : start + BAND]
+        own = reached(places)
+        apart = np.abs(places[:, None] - np.arange(own.start, own.stop))
+        weights = np.maximum(1 - apart / reach, 0)
         matrix = torch.from_numpy((weights / weights.sum(axis=1, keepdims=True)).astype(np.float32))
-        bands.append((slice(own.start - used.start, own.stop - used.start), matrix.to(device).T))
+        within_used = slice(own.start - used.start, own.stop - used.start)
+        bands.append((within_used, matrix.to(device).T))
     return bands, used
 
 
@@ -79,7 +90,9 @@ def _cut_turned(
     angle: float,
     device: torch.device | str,
 ) -> tuple[torch.Tensor, Array]:
-    cos, sin = math.cos(angle), math.sin(angle)
+    """Cuts a straight grid that is wide enough to hold the turned one, and turns that slice by slice."""
+    cos = math.cos(angle)
+    sin = math.sin(angle)
     side = math.ceil(max(shape[:2]) * (abs(cos) + abs(sin))) + 2
     wide, wide_affine = cut_grid(values, affine, center_lps_mm, (side, side, shape[2]), step_mm, device=device)
 

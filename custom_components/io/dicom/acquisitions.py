@@ -35,7 +35,8 @@ class Acquisition:
             frame_text(header, at, "FrameContentSequence", "FrameAcquisitionDateTime") for at in {0, frame_count - 1}
         ]
         stamps += [(text[:8], text[8:]) for text in joined]
-        spans = [span for _, clock in stamps if (span := _span_s(clock))]
+        parsed = [_span_s(clock) for _, clock in stamps]
+        spans = [span for span in parsed if span]
         exact = [span for span in spans if span[0] == span[1]]
         number = whole_number(header, "AcquisitionNumber")
         events = frame_text(header, 0, "IrradiationEventIdentificationSequence", "IrradiationEventUID")

@@ -72,7 +72,9 @@ def read_donors(table: str | Path, held_out: Sequence[Item] = (), split: str = "
         raise InputError(f"{path} has no nodule to graft that is in the {split} split and not held out")
     logger.info("Grafting %d of the %d nodules in %s; the others are held out.", usable.sum(), len(usable), path)
 
-    images, masks, diameters = rows.texts("image"), rows.texts("mask"), rows.numbers("diameter_mm")
+    images = rows.texts("image")
+    masks = rows.texts("mask")
+    diameters = rows.numbers("diameter_mm")
     rows.require(diameters > 0, "diameter_mm", "positive")
     centers = np.column_stack([rows.numbers(name) for name in POSITION_COLUMNS])
     return [
@@ -88,19 +90,17 @@ def _read_donor(image: Path, mask_path: Path, center_lps_mm: Array, diameter_mm:
     if mask.shape != scan.hu.shape or not np.allclose(mask_affine, scan.affine, atol=0.01) or not mask.any():
         raise InputError(f"{mask_path} is empty, or is not on the grid of {image}")
     center = indices_from_lps(scan.affine, center_lps_mm)
-    if (np.abs(np.argwhere(mask).mean(axis=0) - center) * spacing_mm(scan.affine)).max() > diameter_mm:
+    spacing = spacing_mm(scan.affine)
+    off_centre_mm = np.abs(np.argwhere(mask).mean(axis=0) - center) * spacing
+    if off_centre_mm.max() > diameter_mm:
         raise InputError(f"{mask_path} does not mark the nodule at {center_lps_mm.tolist()} (LPS mm)")
-    return lift_nodule(scan.hu, mask > 0, spacing_mm(scan.affine), center, diameter_mm)
+    return lift_nodule(scan.hu, mask > 0, spacing, center, diameter_mm)
 
 
 def lift_nodule(hu: Array, mask: Array, spacing: Array, center: Array, diameter_mm: float) -> list[Donor]:
     """The nodule alone, with what is attached to it, and in its surroundings. ``center`` is an index."""
     distance = ndimage.distance_transform_edt(~mask, sampling=spacing)
-    shell = (distance > 1) & (distance < 4)
-    solid = (np.argwhere(shell & (hu > WALL_ABOVE_HU)) - center) * spacing
-    toward_wall = None
-    if len(solid) > WALL_SHARE * shell.sum() and (length := np.linalg.norm(solid.mean(axis=0))) > 0:
-        toward_wall = solid.mean(axis=0) / length
+    toward_wall = _toward_wall(hu, distance, spacing, center)
 
     lung = hu[(distance > FEATHER_MM) & (distance < 8) & (hu < -500)]
     lung_hu = float(np.median(lung)) if lung.size else -850.0
@@ -109,11 +109,13 @@ def lift_nodule(hu: Array, mask: Array, spacing: Array, center: Array, diameter_
     reach_mm = ATTACHMENT_MM if toward_wall is None else WALL_ATTACHMENT_MM
     attached = np.clip(1.3 * (1 - distance / reach_mm), 0, 1) * np.clip(share - NOISE_SHARE, 0, 1)
 
-    weight = np.clip(diameter_mm / 6, 0.7, 2.5) * (1 + (np.quantile(share[mask], 0.75) < GROUND_GLASS_SHARE))
+    weight = np.clip(diameter_mm / 6, 0.7, 2.5)
+    if np.quantile(share[mask], 0.75) < GROUND_GLASS_SHARE:
+        weight *= 2
 
     def donor(form: str, shares: Array, within_mm: float) -> Donor:
-        (box,) = ndimage.find_objects((distance < within_mm).view(np.uint8))
-        affine = grid_affine((np.array([part.start for part in box]) - 1 - center) * spacing, spacing)
+        box, corner = _bounding_box(distance < within_mm)
+        affine = grid_affine((corner - center) * spacing, spacing)
         return Donor(_padded(shares[box]), affine, float(diameter_mm), toward_wall, form, weight * FORM_WEIGHTS[form])
 
     alone = donor("alone", fade * share, FEATHER_MM)
@@ -124,29 +126,45 @@ def lift_nodule(hu: Array, mask: Array, spacing: Array, center: Array, diameter_
     ]
 
 
+def _toward_wall(hu: Array, distance: Array, spacing: Array, center: Array) -> Array | None:
+    """The direction of what is solid in a shell round the nodule, if there is enough of it to be the pleura."""
+    shell = (distance > 1) & (distance < 4)
+    solid = (np.argwhere(shell & (hu > WALL_ABOVE_HU)) - center) * spacing
+    if len(solid) <= WALL_SHARE * shell.sum():
+        return None
+    mean = solid.mean(axis=0)
+    length = np.linalg.norm(mean)
+    return mean / length if length > 0 else None
+
+
 def _surrounded(alone: Donor, hu: Array, share: Array, distance: Array, spacing: Array, center: Array) -> Donor:
     """The nodule among its own vessels, haze, noise and wall. ``distance`` is from its mask, in mm."""
-    whole_mm, gone_mm = SURROUNDINGS_MM
-    to_side = [np.minimum(steps, steps[::-1]) for steps in (np.arange(hu.shape[n]) * spacing[n] for n in (0, 1))]
-    kept = np.clip((gone_mm - distance) / (gone_mm - whole_mm), 0, 1)
-    kept = np.minimum(kept, np.minimum.outer(*to_side)[..., None] / 3)
+    kept = _kept_surroundings(distance, spacing)
 
     thickness = (*(2 * np.rint(WALL_RADIUS_MM / spacing[:2]).astype(int) + 1), 1)
-    wall = ndimage.grey_opening((hu > WALL_ABOVE_HU) & (distance > 0), size=thickness) & (kept > 0.2)
-    toward_wall, wall_mm = None, None
+    solid = (hu > WALL_ABOVE_HU) & (distance > 0)
+    wall = ndimage.grey_opening(solid, size=thickness) & (kept > 0.2)
+    toward_wall = None
+    wall_mm = None
     if wall.any():
         offsets = (np.argwhere(wall) - center) * spacing
         mean = np.average(offsets, axis=0, weights=kept[wall] ** 2) + 1e-6
         toward_wall = mean / np.linalg.norm(mean)
         wall_mm = max(float(np.quantile(offsets @ toward_wall, 0.1)), 0.2 * alone.diameter_mm)
 
-    round_about = share.clip(max=1) * kept * np.clip((distance - 1.5) / 2, 0, 1)
-    steps = np.arange(1, CONTINUED_MM / spacing[2])
-    fading = np.clip(1.3 * (1 - steps * spacing[2] / CONTINUED_MM), 0, 1)
-    below, above = round_about[..., :1] * fading[::-1], round_about[..., -1:] * fading
-    shares = np.dstack([below, np.where(distance > FEATHER_MM, share.clip(max=1), share) * kept, above])
-    (box,) = ndimage.find_objects((shares != 0).view(np.uint8))
-    first = np.array([part.start for part in box]) - 1 - center - (0, 0, len(steps))
+    capped = share.clip(max=1)
+    with_nodule = np.where(distance > FEATHER_MM, capped, share) * kept
+    without_nodule = capped * kept * np.clip((distance - 1.5) / 2, 0, 1)
+
+    added_slices = np.arange(1, CONTINUED_MM / spacing[2])
+    fading = np.clip(1.3 * (1 - added_slices * spacing[2] / CONTINUED_MM), 0, 1)
+    below = without_nodule[..., :1] * fading[::-1]
+    above = without_nodule[..., -1:] * fading
+    shares = np.dstack([below, with_nodule, above])
+    sham = np.dstack([below, without_nodule, above])
+
+    box, corner = _bounding_box(shares != 0)
+    first = corner - center - (0, 0, len(added_slices))
     return replace(
         alone,
         form="surrounded",
@@ -154,8 +172,24 @@ def _surrounded(alone: Donor, hu: Array, share: Array, distance: Array, spacing:
         affine=grid_affine(first * spacing, spacing),
         toward_wall=toward_wall,
         wall_mm=wall_mm,
-        sham=_padded(np.dstack([below, round_about, above])[box]) if alone.diameter_mm < SHAM_BELOW_MM else None,
+        sham=_padded(sham[box]) if alone.diameter_mm < SHAM_BELOW_MM else None,
     )
+
+
+def _kept_surroundings(distance: Array, spacing: Array) -> Array:
+    """How much of each voxel comes along: less further from the nodule, and near the sides of its box."""
+    whole_mm, gone_mm = SURROUNDINGS_MM
+    near_nodule = np.clip((gone_mm - distance) / (gone_mm - whole_mm), 0, 1)
+    x_mm = np.arange(distance.shape[0]) * spacing[0]
+    y_mm = np.arange(distance.shape[1]) * spacing[1]
+    to_side_mm = np.minimum.outer(np.minimum(x_mm, x_mm[::-1]), np.minimum(y_mm, y_mm[::-1]))
+    return np.minimum(near_nodule, to_side_mm[..., None] / 3)
+
+
+def _bounding_box(mask: Array) -> tuple[tuple[slice, ...], Array]:
+    """The mask's box, and the index of its first voxel once it is ``_padded``."""
+    (box,) = ndimage.find_objects(mask.view(np.uint8))
+    return box, np.array([part.start for part in box]) - 1
 
 
 def _padded(shares: Array) -> Array:
