@@ -147,8 +147,8 @@ def study_of(options: argparse.Namespace, bundle: str, recipe: str) -> Study:
     return Study(bundle, (options.recipe or RECIPES / recipe).resolve(), out, validation)
 
 
-def last_scores(runs: Sequence[Sequence[Record]], key: str = "scores") -> list[Scores]:
-    return [Scores(**epochs[-1][key]) for epochs in runs]
+def last_scores(runs: Sequence[Sequence[Record]]) -> list[Scores]:
+    return [Scores(**epochs[-1]["scores"]) for epochs in runs]
 
 
 def mean_cpm(runs: Sequence[Scores], *parts: str) -> float:

@@ -7,6 +7,7 @@ from ..geometry import Array
 
 IN_PLANE = (0, 1)
 IN_SPACE = (0, 1, 2)
+HULL_SIDES = 24
 
 
 def dilated(mask: Array, steps: int = 1, axes: tuple[int, ...] = IN_SPACE) -> Array:
@@ -94,8 +95,8 @@ def within_mm(mask: Array, spacing_mm: Array, reach_mm: float) -> Array:
     return squared <= reach_mm**2
 
 
-def axial_hulls(mask: Array, directions: int = 24) -> Array:
-    """The convex hull in each axial slice, as a polygon with that many sides."""
+def axial_hulls(mask: Array) -> Array:
+    """The convex hull in each axial slice, as a polygon with ``HULL_SIDES`` sides."""
     width, depth, _ = mask.shape
     rows = np.arange(depth)[:, None]
     filled = mask.any(axis=0)
@@ -103,7 +104,7 @@ def axial_hulls(mask: Array, directions: int = 24) -> Array:
     last = width - 1 - mask[::-1].argmax(axis=0)
     low = np.full(filled.shape, -np.inf)
     high = np.full(filled.shape, np.inf)
-    for angle in (np.arange(directions) + 0.5) * 2 * np.pi / directions:
+    for angle in (np.arange(HULL_SIDES) + 0.5) * 2 * np.pi / HULL_SIDES:
         across = np.cos(angle)
         along = np.sin(angle)
         reach = np.where(filled, across * (last if across > 0 else first) + along * rows, -np.inf).max(axis=0)

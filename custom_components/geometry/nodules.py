@@ -33,10 +33,10 @@ class Nodules:
         return cls.of(lps_from_indices(affine, cubes[:, :3]), cubes[:, 3] * voxel_size_mm(affine), score)
 
     @classmethod
-    def from_boxes(cls, boxes: ArrayLike, score: ArrayLike = 1.0) -> Self:
+    def from_boxes(cls, boxes: ArrayLike) -> Self:
         """From rows of centre and three sizes in LPS mm. The diameter is the mean size."""
         rows = np.array(boxes, dtype=float).reshape(-1, 6)
-        return cls.of(rows[:, :3], rows[:, 3:].mean(axis=1), score)
+        return cls.of(rows[:, :3], rows[:, 3:].mean(axis=1))
 
     @classmethod
     def join(cls, parts: Iterable[Self]) -> Self:
