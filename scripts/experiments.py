@@ -147,8 +147,8 @@ def study_of(options: argparse.Namespace, bundle: str, recipe: str) -> Study:
     return Study(bundle, (options.recipe or RECIPES / recipe).resolve(), out, validation)
 
 
-def last_scores(runs: Sequence[Sequence[Record]], key: str = "scores") -> list[Scores]:
-    return [Scores(**epochs[-1][key]) for epochs in runs]
+def last_scores(runs: Sequence[Sequence[Record]]) -> list[Scores]:
+    return [Scores(**epochs[-1]["scores"]) for epochs in runs]
 
 
 def mean_cpm(runs: Sequence[Scores], *parts: str) -> float:
@@ -157,7 +157,8 @@ def mean_cpm(runs: Sequence[Scores], *parts: str) -> float:
 
 def cpm_cells(runs: Sequence[Scores], baseline: Sequence[Scores]) -> list[str]:
     """For the columns Tuning, Reported, Gain (on the reported part, paired) and Real."""
-    reported, own = mean_cpm(runs, "reported"), resampled(runs, ["reported"])
+    reported = mean_cpm(runs, "reported")
+    own = resampled(runs, ["reported"])
     gain = ""
     if runs != baseline and len(runs) == len(baseline):
         gain = with_interval(reported - mean_cpm(baseline, "reported"), own - resampled(baseline, ["reported"]), True)
