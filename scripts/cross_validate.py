@@ -76,8 +76,9 @@ def main() -> None:
         unrelated = [item for item in weak if held_out.isdisjoint(identities(item))]
         write_datalist(folder / "train.json", DataList(split.training, split.validation, unrelated))
         write_datalist(folder / "test.json", DataList(validation=test))
-        settings = {"cache_dir": out / "cache", "held_out_list_file_path": folder / "test.json"}
+        settings: dict[str, object] = {"cache_dir": out / "cache", "held_out_list_file_path": folder / "test.json"}
         settings["data_list_file_path"] = folder / "train.json"
+        settings["search_for_masses"] = False  # That detector has seen some of LUNA16's scans.
         run = train(options.bundle, folder, overlays, settings | overrides_in(overrides))
 
         tested = evaluate(options.bundle, folder / "test.json", run / "model.pt", run / "test")

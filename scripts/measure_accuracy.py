@@ -33,7 +33,7 @@ Finder = Callable[[Scan], Nodules]
 
 
 @dataclass(frozen=True)
-class Mark:
+class ScoredMark:
     """A labelled nodule with its best hit's score, or a false positive with its own."""
 
     score: float
@@ -42,28 +42,28 @@ class Mark:
     diameter_error_mm: float = np.nan
 
 
-def search_cube(finder: Finder, scan: Scan, nodule: Nodules) -> Mark:
+def search_cube(finder: Finder, scan: Scan, nodule: Nodules) -> ScoredMark:
     with warnings.catch_warnings(action="ignore", category=CoverageWarning):  # A cube is known to be a crop.
         found = finder(scan)
     hits = found[nodule.cover(found.center_lps_mm)]
     if not len(hits):
-        return Mark(0.0, scan, nodule)
-    return Mark(hits.score[0], scan, nodule, hits.diameter_mm[0] - nodule.diameter_mm[0])
+        return ScoredMark(0.0, scan, nodule)
+    return ScoredMark(hits.score[0], scan, nodule, hits.diameter_mm[0] - nodule.diameter_mm[0])
 
 
-def search_scan(finder: Finder, item: Item) -> tuple[list[float], list[Mark]]:
+def search_scan(finder: Finder, item: Item) -> tuple[list[float], list[ScoredMark]]:
     """The scores of the scan's own nodules, and its false positives."""
     scan = read_scan(item["image"], item["seriesuid"])
     found = finder(scan)
     hits = match_marks(found, *item_truth(item))
-    false = [Mark(score, scan, found[found.score == score][:1]) for score in hits.false_positive_score.tolist()]
+    false = [ScoredMark(score, scan, found[found.score == score][:1]) for score in hits.false_positive_score.tolist()]
     return hits.nodule_score.clip(min=0).tolist(), false
 
 
 class Measurement(NamedTuple):
     rows: list[Item]  # of the cubes' table
-    marks: list[Mark]  # one for each row
-    false: Sequence[list[Mark]]  # of each whole scan
+    marks: list[ScoredMark]  # one for each row
+    false: Sequence[list[ScoredMark]]  # of each whole scan
     scores: Scores
 
 
@@ -81,7 +81,7 @@ def measure(finder: Finder, data: Path, parts: Sequence[str]) -> Measurement:
     return Measurement(rows, marks, false, scores)
 
 
-def draw(marks: Sequence[Mark], name: Path) -> None:
+def draw(marks: Sequence[ScoredMark], name: Path) -> None:
     sheet = ContactSheet(name)
     for mark in marks[:PICTURED]:
         sheet.add(f"score {mark.score:.3f}", mark.scan, mark.nodule)

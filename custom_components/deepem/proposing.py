@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from ..errors import InputError, ScanError, without_names
 from ..geometry import Nodules
+from ..inference import RunRecord
 from ..io.files import as_path, set_aside
 from ..io.locating import Locator
 from ..outputs.markups import write_markups
@@ -57,13 +58,13 @@ class UnmatchedLabel:
         return [self.seriesuid, " ".join(self.label.lobes), self.label.z_mm, self.reason]
 
 
-def propose_boxes(data: Sequence[Item], e_step: EStep, output_dir: str | Path) -> None:
-    """Write ``proposals.csv``, ``markups/ID.mrk.json``, and ``unmatched.csv`` for labels with no box."""
+def propose_boxes(data: Sequence[Item], e_step: EStep, record: RunRecord, output_dir: str | Path) -> None:
+    """Write ``proposals.csv``, ``markups/ID.mrk.json``, ``run.json``, and ``unmatched.csv`` for labels with no box."""
     if not data:
         raise InputError("The list has no weak labels; make one with `nodules weak-labels`")
     labels_of_scans = [WeakScan.of(item).labels for item in data]
     folder = as_path(output_dir)
-    set_aside(folder, ["proposals.csv", "unmatched.csv", "markups"])
+    set_aside(folder, ["proposals.csv", "unmatched.csv", "run.json", "markups"])
     locator = Locator()
     boxes: list[ProposedBox] = []
     unmatched: list[UnmatchedLabel] = []
@@ -85,6 +86,7 @@ def propose_boxes(data: Sequence[Item], e_step: EStep, output_dir: str | Path) -
 
     write_table(folder / "proposals.csv", BOX_COLUMNS, [box.row() for box in boxes])
     write_table(folder / "unmatched.csv", UNMATCHED_COLUMNS, [label.row() for label in unmatched])
+    record.write(folder)
     logger.info("Proposed %d model-labelled boxes in %s; %d labels got none.", len(boxes), folder, len(unmatched))
     if unreadable:
         raise InputError(f"{unreadable} of {len(data)} scans could not be read; see {folder / 'unmatched.csv'}")

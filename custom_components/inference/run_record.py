@@ -1,5 +1,6 @@
 """``run.json``: what made a set of results. It holds no path and nothing of a patient."""
 
+import json
 import platform
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from ..detection import Detector
 from ..detection.runtimes import device_of
 from ..detection.weights import file_sha256
 from ..fingerprints import fingerprint, public_attributes
+from ..io.files import atomic_write
 
 LIBRARIES = ("monai", "numpy", "openvino", "pydicom", "pytorch-ignite", "scipy", "torch")
 SHORT_DIGEST = 12  # characters
@@ -33,6 +35,10 @@ class RunRecord:
             "device": device_of(self.detector.network).type,
             "versions": {"monai-lung-nodules": __version__, "python": platform.python_version(), **_versions()},
         }
+
+    def write(self, folder: Path) -> None:
+        with atomic_write(folder / "run.json") as draft:
+            draft.write_text(json.dumps(self.content, indent=1) + "\n")
 
     @property
     def model_name(self) -> str:

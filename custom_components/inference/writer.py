@@ -132,7 +132,7 @@ class WriteResults:
         write_tables(staged, self._batch)
         score = write_score(staged, Froc(hits)) if hits else None
         write_report(staged, self._batch, self.describe.display_threshold, self.record.model_name, score)
-        (staged / "run.json").write_text(json.dumps(self.record.content, indent=1) + "\n")
+        self.record.write(staged)
         self._batch.publish()
         if score:
             logger.info("%s", describe_score(score))

@@ -187,6 +187,7 @@ def test_proposed_boxes_are_annotations_and_markups_that_prepare_reads():
     assert nodules_command("propose", "weak.json", "--out", "proposed") == 0
     assert [float(row["posterior"]) > 0.9 for row in read_rows("proposed/proposals.csv")] == [True, True]
     assert [row["reported_z_mm"] for row in read_rows("proposed/unmatched.csv")] == ["500.0", "-180.0"]
+    assert json.loads(Path("proposed/run.json").read_text())["bundle"] == WEAK_EM
     for labels in ("proposed/proposals.csv", "proposed/markups"):
         options = ["--annotations", labels, "--partial", "--reviewed", "--out", "list.json"]
         assert nodules_command("prepare", "weak1.nii", *options) == 0
