@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from custom_components.deepem import Res18
 from custom_components.detection import Anchors, Detector, FusedRuntime, SecondLook, Tiling, TorchRuntime, load_weights
+from custom_components.detection.network_inputs import network_inputs
 from custom_components.detection.tiling import BLOCK
 from custom_components.detection.weights import save_weights
 from custom_components.errors import InputError
@@ -126,10 +127,11 @@ def tiny_res18():
 
 
 def assert_fused_equals_torch(runtime, network):
-    example = torch.zeros(1, 1, 32, 32, 32), torch.zeros(1, 3, 4)
+    example = network_inputs(network, torch.zeros(1, 1, 32, 32, 32), torch.zeros(1, 3, 4))
     fused, plain = runtime.prepare(network, example), TorchRuntime().prepare(network, example)
+    assert fused.__module__.endswith("openvino_compiler")  # and not torch, after a notice
     for shape in ((48, 32, 64), (16, 80, 32)):
-        tile = torch.rand(1, 1, *shape) * 2 - 1, torch.randn(1, 3, 4) / 10
+        tile = network_inputs(network, torch.rand(1, 1, *shape) * 2 - 1, torch.randn(1, 3, 4) / 10)
         torch.testing.assert_close(fused(*tile), plain(*tile), atol=2e-4, rtol=1e-4)
 
 
