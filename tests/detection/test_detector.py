@@ -106,7 +106,8 @@ def test_a_chest_is_cut_once_across_its_longest_side():
 @pytest.mark.parametrize("bundle", BUNDLES)
 def test_half_precision_leaves_positions_far_from_the_origin_exact(bundle):
     ball, affine = Nodules.of([(1006, 1122, -1274)], 9.0), grid_affine((980, 1100, -1300), (0.8, 0.9, 1.75))
-    scan, detector, found = ball_scan(ball, affine=affine), parsed(bundle, "detector"), []
+    few = {"detector#candidates": [2]} if bundle == FPN else {}  # bfloat16 is slow where it is emulated
+    scan, detector, found = ball_scan(ball, affine=affine), parsed(bundle, "detector", **few), []
     for detector.runtime in (TorchRuntime(), AsOnAGpu()):
         found.append(detector.detect(scan, detector.find_lungs(scan))[:1])
     np.testing.assert_allclose(found[1].boxes(), found[0].boxes(), atol=0.2)
