@@ -25,7 +25,7 @@ from custom_components.outputs.contact_sheet import ContactSheet
 from custom_components.tables.datalists import Item, item_truth
 
 PICTURED = 24
-THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 SIZES_MM = {"under 6 mm": 6.0, "6 to 10 mm": 10.0, "10 mm or more": np.inf}
 SLICES_MM = {"slices up to 1.25 mm": 1.3, "slices of 1.5 to 2.5 mm": np.inf}
 

@@ -67,17 +67,19 @@ class ValidationScores:
 
 @dataclass(frozen=True)
 class Calibrate:
-    """Makes a score the probability that a mark is a nodule, in scans that hold as many nodules as LUNA16's do.
+    """Platt scaling, and the cut that lets through ``false_positives_per_scan``.
 
-    The threshold lets through ``false_positives_per_scan``. Both are a weighted mean of what the validation scans
-    say and of the prior: the starting weights' operating point, which counts as ``prior_nodules``. After a random
-    start the prior counts for a tenth of that. With ``keep_threshold`` the scores move, and the threshold's number
-    stays.
+    Both are a weighted mean of what the validation scans say and of the prior: the starting weights' operating point,
+    which counts as ``prior_nodules``. After a random start the prior counts for a tenth of that.
+
+    With ``keep_threshold`` all logits are then shifted to put the cut at the prior's threshold, so that this number
+    means the same for all weights, and beside the mass detector's scores. Without it a score is the probability that
+    a mark is a nodule, in scans that hold as many nodules as LUNA16's do, and the threshold moves.
     """
 
     false_positives_per_scan: float = 1.0
     prior_nodules: float = 30.0
-    keep_threshold: bool = False
+    keep_threshold: bool = True
 
     def __call__(
         self, prior: OperatingPoint, scores: ValidationScores, start_levels: Sequence[float] | None

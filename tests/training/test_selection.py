@@ -93,7 +93,7 @@ def validation(scans, nodules_a_scan, shift=0.0, is_whole=True):
 @pytest.mark.parametrize("shift", [-3, 0, 3])
 def test_many_scans_give_probabilities_and_one_false_positive_a_scan(shift):
     scores = validation(2000, 2, shift)
-    point = Calibrate(false_positives_per_scan=0.1)(PRIOR, scores, start_levels=None)
+    point = Calibrate(false_positives_per_scan=0.1, keep_threshold=False)(PRIOR, scores, start_levels=None)
     true_slope = 5  # the distance between the means, over the variance
     true_zero = shift - 0.5 + np.log(50 / (1186 / 888)) / true_slope
     assert point.calibration.slope == pytest.approx(true_slope, rel=0.1)
@@ -104,7 +104,7 @@ def test_many_scans_give_probabilities_and_one_false_positive_a_scan(shift):
 
 def test_few_nodules_move_the_operating_point_little_and_none_leave_it():
     few = validation(2, 1)
-    point = Calibrate()(PRIOR, few, few.levels())
+    point = Calibrate(keep_threshold=False)(PRIOR, few, few.levels())
     assert point.display_threshold == pytest.approx(0.6, abs=0.06)
     assert point.calibration(0.6) == pytest.approx(0.6, abs=0.1)
     for scores in (validation(5, 0), validation(200, 1, is_whole=False), validation(0, 0)):
