@@ -48,7 +48,6 @@ def save_calibrated(bundle: str, weights: Path, scores: Scores, path: Path) -> N
         nodules=finite_logit(nodules[nodules > 0]),
         false_positives=finite_logit(np.concatenate(scores.false_positives)),
         whole_scans=len(scores.false_positives),
-        best_false_positives=finite_logit([max(scan) for scan in scores.false_positives]),
     )
     prior = OperatingPoint(model.build("calibration"), model.entry("display_threshold"))
     point = Calibrate(prior_nodules=0)(prior, logits, start_levels=None)

@@ -15,6 +15,7 @@ from .patch_inferer import PatchInferer
 from .patch_mix import PatchMix
 from .patch_sampler import PatchSampler
 from .runs import Run, starting_network
+from .score_probe import ScoreProbe
 from .selection import KeepBestWeights
 from .training_data import held_out_items, phantom_data, read_training_data
 
@@ -36,6 +37,7 @@ __all__ = [
     "Progress",
     "Run",
     "ScanCache",
+    "ScoreProbe",
     "SeedEachEpoch",
     "Shard",
     "ShareStatistics",

@@ -14,7 +14,7 @@ from ..metrics import ScanHits
 NODULES_PER_SCAN = 1186 / 888  # LUNA16's
 # All ours.
 NODULES_WORTH_A_SCAN = 5  # a whole scan's false positives tell about as much as this many nodules
-MARKS_FOR_HALF_A_SHIFT = 2
+NODULES_WORTH_THE_PROBE = 10
 RIDGE = 0.05
 SLOPES = (0.2, 5.0)
 THRESHOLDS = (0.05, 0.95)
@@ -33,36 +33,29 @@ class ValidationScores:
     nodules: Array  # those that were found
     false_positives: Array  # of the whole and fully labelled scans
     whole_scans: int
-    best_false_positives: Array  # one for each of those scans that has any
+    probe: float = np.nan  # what ``ScoreProbe`` gave
 
     @classmethod
-    def of(cls, scans: Sequence[ScanHits], is_whole: Sequence[bool]) -> "ValidationScores":
+    def of(cls, scans: Sequence[ScanHits], is_whole: Sequence[bool], probe: float = np.nan) -> "ValidationScores":
         nodules = np.concatenate([[], *(scan.nodule_score for scan in scans)])
         whole = [scan for scan, shows_lungs in zip(scans, is_whole, strict=True) if shows_lungs and scan.complete]
         return cls(
             nodules=finite_logit(nodules[np.isfinite(nodules)]),
             false_positives=finite_logit(np.concatenate([[], *(scan.false_positive_score for scan in whole)])),
             whole_scans=len(whole),
-            best_false_positives=finite_logit(
-                [scan.false_positive_score.max() for scan in whole if len(scan.false_positive_score)]
-            ),
+            probe=probe,
         )
 
     def levels(self) -> list[float]:
-        """The median logit of the nodules, and of each scan's best false positive; NaN where there are none."""
-        return [float(np.median(logits)) if len(logits) else np.nan for logits in self._groups]
+        """The median logit of the real nodules and of the painted ones; NaN where there are none."""
+        return [float(np.median(self.nodules)) if len(self.nodules) else np.nan, self.probe]
 
     def shift_to(self, levels: Sequence[float]) -> float:
         """What must be added to these logits to bring them to another validation's ``levels`` on the same scans."""
         gaps = np.subtract(levels, self.levels())
-        marks = np.array([len(logits) for logits in self._groups])
         known = np.isfinite(gaps)
-        trust = marks / (marks + MARKS_FOR_HALF_A_SHIFT)
-        return float((gaps * trust)[known].mean()) if known.any() else 0.0
-
-    @property
-    def _groups(self) -> tuple[Array, Array]:
-        return self.nodules, self.best_false_positives
+        weights = np.array([len(self.nodules), NODULES_WORTH_THE_PROBE])
+        return float(gaps[known] @ weights[known] / (weights[0] * known[0] + weights[1]))
 
 
 @dataclass(frozen=True)

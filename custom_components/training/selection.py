@@ -16,6 +16,7 @@ from ..metrics import ScanHits
 from ..ranks import by_the_leader, gathered, leading
 from .operating_points import Calibrate, OperatingPoint, ValidationScores
 from .runs import Run
+from .score_probe import ScoreProbe
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ class KeepBestWeights:
         model: ModelSettings,
         calibrate: Calibrate,
         initial_weights: str | Path | None = None,
+        probe: ScoreProbe | None = None,
     ) -> None:
         self.run = run
         self.network = network
@@ -42,6 +44,7 @@ class KeepBestWeights:
         self.model = model
         self.calibrate = calibrate
         self._has_start = initial_weights is not None
+        self._probe = probe if self._has_start else None
         self._prior = OperatingPoint(model.build("calibration"), model.entries["display_threshold"])
         self._latest = self._prior
         self._best = -math.inf
@@ -49,6 +52,7 @@ class KeepBestWeights:
         self._start_levels: list[float] | None = None
         self._figure: float | None = None  # this epoch's, once it is validated
         self._scans: list[tuple[ScanHits, bool]] = []
+        self._validated: list[tuple[ScanHits, bool]] = []  # the last validation's, from all ranks
         validator.add_event_handler(Events.ITERATION_COMPLETED, self._note_scan)
         validator.add_event_handler(Events.COMPLETED, self._note_validation)
 
@@ -80,25 +84,31 @@ class KeepBestWeights:
             self._scans.append((output["hits"], output["searched"].lungs.found))
 
     def _note_validation(self, validator: Engine) -> None:
-        hits, is_whole = zip(*gathered(self._scans), strict=True)
+        self._validated = gathered(self._scans)
         self._scans = []
-        self._scores = ValidationScores.of(hits, is_whole)
         self._figure = validator.state.metrics[validator.state.key_metric_name]
         figures = ", ".join(f"{name} {value:.3f}" for name, value in validator.state.metrics.items())
-        logger.info("Validation on %d scans: %s", len(hits), figures)
+        logger.info("Validation on %d scans: %s", len(self._validated), figures)
+
+    def _scores(self) -> ValidationScores:
+        hits = [scan for scan, _ in self._validated]
+        is_whole = [shows_lungs for _, shows_lungs in self._validated]
+        return ValidationScores.of(hits, is_whole, self._probe() if self._probe else math.nan)
 
     def _forget_figure(self) -> None:
         self._figure = None
+        self._validated = []
 
     def _enter_the_start(self) -> None:
         folder = self.run.folder
         has_begun = by_the_leader(lambda: any(folder.glob("checkpoint*.pt")))
-        if has_begun or not self._has_start or not self.validator.has_scans:
+        if has_begun or not self._has_start:
             return
         logger.info("Scoring the starting weights")
         self.validator.run()
-        self._start_levels = self._scores.levels()
-        self._latest = self.calibrate(self._prior, self._scores, self._start_levels)
+        scores = self._scores()
+        self._start_levels = scores.levels()
+        self._latest = self.calibrate(self._prior, scores, self._start_levels)
         if self._figure is not None and not math.isnan(self._figure):
             self._start = self._figure
             self._best = self._figure
@@ -107,10 +117,9 @@ class KeepBestWeights:
     def _enter_the_epoch(self, engine: Engine) -> None:
         if self._figure is None and engine.state.epoch == engine.state.max_epochs:
             self.validator.run(engine.state.epoch)
-        figure = math.nan
-        if self._figure is not None:
-            figure = self._figure
-            self._latest = self.calibrate(self._prior, self._scores, self._start_levels)
+        figure = math.nan if self._figure is None else self._figure
+        if self._figure is not None or self._best == -math.inf:
+            self._latest = self.calibrate(self._prior, self._scores(), self._start_levels)
         if figure >= self._best and figure > self._start:  # Of equals, the later has trained longer.
             self._best = figure
             self._save("model.pt")

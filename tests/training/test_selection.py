@@ -7,9 +7,9 @@ import torch
 from ignite.engine import Events
 from scipy.special import expit, logit
 
+from custom_components.api import NoduleFinder
 from custom_components.detection import Calibration
 from custom_components.metrics import ScanHits
-from custom_components.phantoms import write_nifti
 from custom_components.tables.datalists import DataList, read_datalist, write_datalist
 from custom_components.training import Calibrate
 from custom_components.training.operating_points import OperatingPoint, ValidationScores
@@ -57,27 +57,27 @@ def test_the_start_and_both_stages_compete(figures, kept, caplog):
 
 
 @pytest.mark.parametrize("bundle", BUNDLES)
-def test_with_no_validation_scan_fine_tuning_keeps_the_starts_operating_point(bundle, caplog):
-    write_datalist(Path("list.json"), DataList(read_datalist(ball_datalist(".")).training))
-    quick_training(bundle, "list.json", finetune=True).run()
-    start, tuned = (parsed(bundle, "model", **weights).entries for weights in ({}, {"weights": "out/run-001/model.pt"}))
-    assert (tuned["calibration"], tuned["display_threshold"]) == (start["calibration"], start["display_threshold"])
-    assert "unchecked" in caplog.text
+@pytest.mark.parametrize("validates", [False, True])
+def test_a_fall_of_all_scores_in_training_is_calibrated_away_with_few_validation_nodules_or_none(
+    bundle, validates, caplog
+):
+    data = read_datalist(ball_datalist("."))
+    write_datalist(Path("list.json"), DataList(data.training, data.validation if validates else []))
+    stages = {"stages": "proposals", "detector#candidates": [24]} if bundle == FPN else {}
+    training = quick_training(bundle, "list.json", finetune=True, epochs=1, learning_rate=1e-9, **stages)
 
+    def lower_all_logits():
+        for name, tensor in training.network_def.state_dict().items():
+            if name.endswith("classification.bias"):
+                tensor.sub_(0.7)
 
-def test_a_fall_of_all_scores_in_training_is_calibrated_away(phantom):
-    write_nifti(phantom.scan, Path("chest.nii"))
-    chest = {"image": "chest.nii", "box": phantom.nodules.boxes().tolist(), "label": [0] * len(phantom.nodules)}
-    write_datalist(Path("list.json"), DataList(read_datalist(ball_datalist(".")).training, [chest]))
-    settings = {"epochs": 1, "learning_rate": 1e-9, "spacing_mm": 2.0, "detector#second_look": None}
-    training = quick_training(WEAK_EM, "list.json", finetune=True, **settings, **{"calibrate#prior_nodules": 1e9})
-    bias = training.network_def.heads.classification.bias
-    training.trainer.add_event_handler(Events.ITERATION_COMPLETED(once=1), lambda: bias.data.sub_(1.0))
+    training.trainer.add_event_handler(Events.ITERATION_COMPLETED(once=2), lower_all_logits)
     training.run()
-    start, lowered = (
-        parsed(WEAK_EM, "calibration", weights=f"out/run-001/{name}.pt") for name in ("model", "model_final")
-    )
-    assert 0.3 < (logit(lowered(0.5)) - logit(start(0.5))) / start.slope <= 1.1
+    start, tuned = (NoduleFinder(bundle, weights) for weights in (None, "out/run-001/model_final.pt"))
+    assert tuned.display_threshold == start.display_threshold
+    assert logit(tuned("v0.nii").score[0]) == pytest.approx(logit(start("v0.nii").score[0]), abs=0.15)
+    assert parsed(bundle, "calibration", weights="out/run-001/model_final.pt") != parsed(bundle, "calibration")
+    assert ("unchecked" in caplog.text) != validates
 
 
 def validation(scans, nodules_a_scan, shift=0.0, is_whole=True):
@@ -114,7 +114,7 @@ def test_few_nodules_move_the_operating_point_little_and_none_leave_it():
 def test_crops_alone_undo_a_shift_of_the_scores():
     before, after = (validation(100, 1, shift, is_whole=False) for shift in (0, -2))
     point = Calibrate()(PRIOR, after, before.levels())
-    assert (point.calibration.intercept, point.display_threshold) == (pytest.approx(2, abs=0.05), 0.6)
+    assert (point.calibration.intercept, point.display_threshold) == (pytest.approx(2, abs=0.2), 0.6)
 
 
 def test_keeping_the_threshold_shows_the_same_marks():
