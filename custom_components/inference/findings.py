@@ -20,7 +20,7 @@ from ..outputs.report import LOWEST_SHOWN
 from ..outputs.results import Finding, ScanResult, as_nodules
 from ..tables import read_text
 
-THICK_ABOVE_MM = 3.0  # the papers' limit; the shipped weights saw nothing thicker than 2.5 mm
+THICK_ABOVE_MM = 3.0  # the papers' limit; the shipped weights saw no real slice thicker than 2.5 mm
 
 
 def lobe_model_beside(weights: str | Path | None) -> LobeModel:
