@@ -4,6 +4,7 @@ import copy
 import hashlib
 import shutil
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 import highdicom
@@ -162,7 +163,7 @@ def test_every_result_names_its_model_and_no_path(capsys):
     shutil.copy(bundle_folder(WEAK_EM) / "models/model.pt", "Zzyzx.pt")
     assert nodules_command("detect", "Zzyzx", "--weights", "Zzyzx.pt", "--threshold", 0.4, "--out", "out") == 0
     record = read_json("out/run.json")
-    assert (record["settings"]["display_threshold"], record["versions"]["torch"]) == (0.4, torch.__version__)
+    assert (record["settings"]["display_threshold"], record["versions"]["torch"]) == (0.4, version("torch"))
     assert "Zzyzx" not in str(record)
     assert "/" not in str(record)
     name = f"{WEAK_EM}, weights {sha256('Zzyzx.pt')[:12]}"
