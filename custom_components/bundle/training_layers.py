@@ -35,22 +35,22 @@ def training_layers(root: Path, declared: Config, changes: Changes) -> list[Conf
     if "weights" in config:  # evaluate.json
         weights = _value(config, "weights")
     else:
-        start = _starting_weights(config, changes)
+        resumed = _format_1_weights(config)
+        start = _starting_weights(config, changes, resumed)
         layers.append({"initial_weights": start})
-        weights = _format_1_weights(config) or start or weights_being_loaded()
+        weights = resumed or start or weights_being_loaded()
     if weights is not None:
         layers.append(adopted_entries(read_model(weights, root, config), declared))
     return layers
 
 
-def _starting_weights(config: Config, changes: Changes) -> Path | None:
+def _starting_weights(config: Config, changes: Changes, resumed: Path | None) -> Path | None:
     start = _value(config, "initial_weights")
     if start is None:
         keeps_network = not any(name.startswith("network_def") for name in changes)
         return _checkpoint_loaders_weights(config) if keeps_network else None
     # The shipped weights that a run of format 1 started from have been replaced since, so its own stand in.
-    resumed = None if "initial_weights" in changes else _format_1_weights(config)
-    return resumed or as_path(start)
+    return as_path(start) if resumed is None or "initial_weights" in changes else resumed
 
 
 def _checkpoint_loaders_weights(config: Config) -> Path | None:
