@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from real_data import TEXTURES, cube_rows, cut_off_centre, row_nodule, scan_items, textures, with_parts
+from scan_conditions import CONDITIONS, Condition
 from scoring import Scores, markdown, resampled, with_interval
 
 from custom_components.api import CoverageWarning, NoduleFinder
@@ -51,9 +52,9 @@ def search_cube(finder: Finder, scan: Scan, nodule: Nodules) -> ScoredMark:
     return ScoredMark(hits.score[0], scan, nodule, hits.diameter_mm[0] - nodule.diameter_mm[0])
 
 
-def search_scan(finder: Finder, item: Item) -> tuple[list[float], list[ScoredMark]]:
+def search_scan(finder: Finder, item: Item, condition: Condition) -> tuple[list[float], list[ScoredMark]]:
     """The scores of the scan's own nodules, and its false positives."""
-    scan = read_scan(item["image"], item["seriesuid"])
+    scan = condition(read_scan(item["image"], item["seriesuid"]))
     found = finder(scan)
     hits = match_marks(found, *item_truth(item))
     false = [ScoredMark(score, scan, found[found.score == score][:1]) for score in hits.false_positive_score.tolist()]
@@ -67,11 +68,13 @@ class Measurement(NamedTuple):
     scores: Scores
 
 
-def measure(finder: Finder, data: Path, parts: Sequence[str]) -> Measurement:
+def measure(
+    finder: Finder, data: Path, parts: Sequence[str], condition: Condition = CONDITIONS["as-scanned"]
+) -> Measurement:
     rows = [row for row in with_parts(cube_rows(data, "validation")) if row["part"] in parts]
-    marks = [search_cube(finder, cut_off_centre(data, row), row_nodule(row)) for row in rows]
+    marks = [search_cube(finder, condition(cut_off_centre(data, row)), row_nodule(row)) for row in rows]
     items = scan_items(data, "validation")
-    own, false = zip(*(search_scan(finder, item) for item in items), strict=True)
+    own, false = zip(*(search_scan(finder, item, condition) for item in items), strict=True)
     scores = Scores(
         nodules=[float(mark.score) for mark in marks] + [score for scan in own for score in scan],
         patients=[row["patient"] for row in rows] + [item["patient"] for item in items for _ in item["box"]],
@@ -128,6 +131,7 @@ def main() -> None:
     parser.add_argument("--bundle", choices=bundle_names())
     parser.add_argument("--weights", type=Path)
     parser.add_argument("--overlay", help="a config to lay over inference.json")
+    parser.add_argument("--condition", choices=CONDITIONS, default="as-scanned", help="simulate another scanner")
     parser.add_argument("--report", action="store_true", help="also measure the reported half, which is never drawn")
     parser.add_argument("--baseline", type=Path, help="another run's scores.json, for a paired comparison")
     parser.add_argument("--out", required=True, type=Path, help="for the scores, and pictures of the worst errors")
@@ -136,7 +140,7 @@ def main() -> None:
     threshold = finder.display_threshold
     parts = ["tuning", "reported"] if options.report else ["tuning"]
 
-    rows, marks, false, scores = measure(finder, options.data, parts)
+    rows, marks, false, scores = measure(finder, options.data, parts, CONDITIONS[options.condition])
     tuning = [mark for mark, row in zip(marks, rows, strict=True) if row["part"] == "tuning"]
     draw(sorted(tuning, key=lambda mark: mark.score), options.out / "missed")
     draw(sorted((mark for scan in false for mark in scan), key=lambda mark: -mark.score), options.out / "false")
