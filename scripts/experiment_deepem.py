@@ -1,61 +1,85 @@
-"""DeepEM's claim: reports improve a detector that has few boxes. See docs/experiments.md."""
+"""DeepEM's claim: reports improve a detector. See docs/experiments.md.
+
+few-boxes: twenty `train` cubes and the six `train` scans keep their boxes, and each other cube gets a report.
+half-unreported: the same, but those cubes are stacked four to a scan, whose report leaves out half of its nodules.
+hospital: the shipped weights are fine-tuned on such stacks, with heavy noise added and no boxes.
+
+Run again, it resumes, and several copies of it share the work.
+"""
 
 import argparse
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from experiments import Record, Study, arguments, cpm_cells, last_scores, mean_cpm, once, study_of
-from grafted_scans import grafted_training
-from matplotlib.figure import Figure
+from bundle_runs import train
+from experiments import RECIPES, once
+from filelock import FileLock, Timeout
+from ignite.engine import Events
+from measure_accuracy import measure
 from monai.bundle import ConfigParser
-from scoring import markdown, resampled
-from simulated_reports import MAP_LOBES, reported
+from placed_cubes import stack_cubes
+from real_data import cube_items, cube_rows, row_nodule, scan_items
+from scan_conditions import CONDITIONS
+from scoring import Scores, markdown, resampled, with_interval
+from simulated_reports import Finding, readings_by_cube, reported_among, simulated_label
 
-from custom_components.anatomy import LobeModel, Locations, Lungs
+from custom_components.anatomy import Lungs
+from custom_components.api import NoduleFinder
 from custom_components.bundle_files import WEAK_EM_BUNDLE
 from custom_components.deepem import EStep
-from custom_components.deepem.e_step import Expectation, Explanation
-from custom_components.io import Scan
-from custom_components.tables.datalists import DataList, Item, item_nodules, read_datalist
-from custom_components.weak_labels import WeakLabel
+from custom_components.deepem.e_step import Expectation
+from custom_components.geometry import Array, Nodules
+from custom_components.io import Scan, read_scan
+from custom_components.phantoms import write_nifti
+from custom_components.tables.datalists import DataList, Item, item_nodules
+from custom_components.weak_labels import WeakLabel, WeakScan
 
-BOXED_SCANS = 6
-GRAFTS = [3] * BOXED_SCANS + [12] * 63
-CONFIDENT_FROM = 0.9
-NOWHERE = [{"lobes": [], "z_mm": 1e6}]
+BOXED_CUBES = 20
+CUBES_PER_STACK = 4
+FIRST_STAGE_EPOCHS = 4
+CONFIDENT_FROM = 0.5
+PARTS = ("tuning", "reported")
 
 PAPER = {
-    "inference": "sampling",
     "posterior_from_odds": False,
-    "mix_weak_patches": False,
     "wrong_label_odds": 0.0,
+    "assign_jointly": False,
+    "unknown_from_score": None,
+    "keep_pseudo_labels": False,
+    "mix_weak_patches": False,
     "no_negatives_within_mm": 13.0,
-    "em#dataset#learn_boxes": True,
+    "size_likelihood": None,
+    "type_likelihood": None,
+    "em#dataset#mix#false_positive_fraction": 0.0,
 }
-ODDS = {**PAPER, "posterior_from_odds": True}
-MIXED = {**ODDS, "mix_weak_patches": True}
-MOSTLY_WEAK = {**MIXED, "weak_part": 0.75}
-WARY = {**MIXED, "wrong_label_odds": 5.0}
-MENDED = {**WARY, "no_negatives_within_mm": 0.0}
-# Each arm's list and settings. ``weak_part`` is the weak pass's share of an epoch.
-ARMS: dict[str, tuple[str, dict[str, Any]]] = {
-    "boxes alone": ("boxes", {}),
-    "boxes for everything": ("everything", {}),
-    "self-training": ("unreported", {**PAPER, "e_step#_target_": "experiment_deepem.SelfTraining"}),
-    "slice only": ("slices", PAPER),
-    "MAP": ("reports", {**PAPER, "inference": "map"}),
-    "sampling": ("reports", PAPER),
-    "mended": ("reports", MENDED),
+EM_ARMS: dict[str, dict[str, Any]] = {
+    "self-training": {"e_step#_target_": "experiment_deepem.SelfTraining"},
+    "the paper's MAP": {**PAPER, "inference": "map"},
+    "the paper's sampling": PAPER,
+    "the default": {},
+    "unpicked proposals as negatives": {"unknown_from_score": 1.0},
+    "perfect picks": {"e_step#_target_": "experiment_deepem.PerfectPicks", "e_step#weak": "$@data.weak"},
 }
-# Tried with one seed, and judged on the tuning part.
-TRIALS: dict[str, tuple[str, dict[str, Any]]] = {
-    "odds, mixed, mostly weak": ("reports", MOSTLY_WEAK),
-    "odds, mixed, wary": ("reports", WARY),
-    "mended, no box loss": ("reports", {**MENDED, "em#dataset#learn_boxes": False}),
+BASELINE = "no reports"
+ALL_BOXES = "all boxes"
+
+
+@dataclass(frozen=True)
+class Case:
+    is_stacked: bool
+    condition: str = "as-scanned"
+    from_shipped: bool = False
+
+
+CASES = {
+    "few-boxes": Case(is_stacked=False),
+    "half-unreported": Case(is_stacked=True),
+    "hospital": Case(is_stacked=True, condition="heavy-noise", from_shipped=True),
 }
 
 
@@ -63,114 +87,174 @@ TRIALS: dict[str, tuple[str, dict[str, Any]]] = {
 class SelfTraining(EStep):
     """Takes every confident proposal for a nodule, whatever was reported."""
 
-    def __call__(self, scan: Scan, lungs: Lungs, labels: Sequence[WeakLabel]) -> Expectation:
-        found = self.detector.propose(scan, lungs).nodules
-        confident = np.flatnonzero(found.score >= CONFIDENT_FROM)
-        picks = [Explanation(labels[0], np.array([number]), np.ones(1)) for number in confident]
-        return Expectation(found, Locations.unknown(len(found)), picks)
+    def __call__(self, scan: Scan, lungs: Lungs, labels: Sequence[WeakLabel], whole_scan: bool = False) -> Expectation:
+        found = super().__call__(scan, lungs, labels, whole_scan=True)
+        return replace(found, posterior=np.zeros_like(found.posterior))
+
+    def weights(self, expectation: Expectation, rng: np.random.Generator) -> Array:
+        is_confident = expectation.proposals.score >= CONFIDENT_FROM
+        return np.tile(is_confident.astype(float), (len(expectation.labels), 1))
 
 
-def make_lists(options: argparse.Namespace, out: Path) -> None:
-    """The first scans keep their boxes. Of the others, those with a nodule get reports."""
+@dataclass(frozen=True)
+class PerfectPicks(EStep):
+    """Each label takes the best proposal on its own nodule, even where it cites a wrong slice."""
 
-    def boxed() -> DataList:
-        if options.list:
-            items = read_datalist(options.list).training
-            return DataList([items[at] for at in np.random.default_rng(0).permutation(len(items))])
-        return DataList(grafted_training(options.data, out / "scans", GRAFTS))
+    weak: Sequence[Item] = ()
 
-    items = once(out / "everything.json", boxed).training
-    count = options.boxed_scans
-    boxes = once(out / "boxes.json", lambda: DataList(items[:count])).training
-
-    def reports() -> DataList:
-        if options.weak:
-            return DataList(boxes, weak=read_datalist(options.weak).weak)
-        maps, rng = np.load(options.data / "lobes.npz")["lobes"], np.random.default_rng(0)
-        weak = [reported(item, maps[number % len(maps)], rng) for number, item in enumerate(items[count:])]
-        return DataList(boxes, weak=[item for item in weak if item["weak_labels"]])
-
-    weak = once(out / "reports.json", reports).weak
-    slices = [{**item, "weak_labels": [{**one, "lobes": []} for one in item["weak_labels"]]} for item in weak]
-    once(out / "slices.json", lambda: DataList(boxes, weak=slices))
-    blind = {"weak_labels": NOWHERE, "other_z_mm": [], "unlocated_nodules": False}
-    once(out / "unreported.json", lambda: DataList(boxes, weak=[{**item, **blind} for item in weak]))
+    def weights(self, expectation: Expectation, rng: np.random.Generator) -> Array:
+        fields = [label.as_fields() for label in expectation.labels]
+        truth = next(item["truth"] for item in self.weak if item["weak_labels"] == fields)
+        on_nodule = Nodules.from_boxes(truth["reported"]).contain(expectation.proposals.center_lps_mm)
+        scores = on_nodule * expectation.proposals.score
+        return (on_nodule & (scores == scores.max(axis=1, initial=0, keepdims=True))).astype(float)
 
 
-def lobe_accuracy(model: LobeModel, weak: Sequence[Item]) -> float:
-    truths = [item["truth"] for item in weak if "truth" in item]
-    named = [name for truth in truths for name in model.likeliest(np.array(truth["places"]))]
-    lobes = [MAP_LOBES[lobe] for truth in truths for lobe in truth["lobes"]]
-    return sum(name in true for name, true in zip(named, lobes, strict=True)) / len(named) if named else np.nan
+def reported_item(item: Item, findings: Sequence[Finding], rng: np.random.Generator) -> Item:
+    """``truth``, which training never reads, keeps the labels that the report replaces."""
+    labels = WeakScan(tuple(simulated_label(finding, rng) for finding in findings))
+    truth = {**item, "reported": Nodules.join(finding.nodule for finding in findings).boxes().tolist()}
+    return {"image": item["image"], "seriesuid": item["seriesuid"], **labels.as_fields(), "truth": truth}
 
 
-def note(study: Study, config: ConfigParser, last: bool) -> Record:
-    """How much of the E-step's weight lay on true nodules; and at the end, the scores."""
-    weak, picked, right = config.get_parsed_content("data").weak, 0.0, 0.0
-    for scan in config.get_parsed_content("em#dataset").inferred:
-        if truth := weak[scan.number].get("truth"):
-            picked += scan.nodules.score.sum()
-            right += scan.nodules.score[item_nodules(truth, "box").cover(scan.nodules.center_lps_mm)].sum()
-    if not last:
-        return {"picked": picked, "right": right}
-    lobes = lobe_accuracy(config.get_parsed_content("lobe_model"), weak)
-    return {
-        "picked": picked,
-        "right": right,
-        "lobes": lobes,
-        "scores": study.scores(config.get_parsed_content("detector").detect),
+def data_with_reports(data: Path, case: Case, folder: Path) -> DataList:
+    rng = np.random.default_rng(0)
+    readings = readings_by_cube(data)
+    cubes = [
+        (item, Finding(row_nodule(row), readings.get(row["cube"], []), float(row["slice_mm"])))
+        for item, row in zip(cube_items(data), cube_rows(data, "train"), strict=True)
+    ]
+    cubes = [cubes[number] for number in rng.permutation(len(cubes))]
+    boxed = [] if case.from_shipped else [*scan_items(data, "train"), *(item for item, _ in cubes[:BOXED_CUBES])]
+    cubes = cubes[BOXED_CUBES:]
+    if not case.is_stacked:
+        return DataList(boxed, weak=[reported_item(item, [finding], rng) for item, finding in cubes])
+    weak = []
+    for first in range(0, len(cubes), CUBES_PER_STACK):
+        item, findings = stacked(cubes[first : first + CUBES_PER_STACK], case, folder / f"stack-{first}.nii")
+        weak.append(reported_item(item, reported_among(findings, rng), rng))
+    return DataList(boxed, weak=weak)
+
+
+def stacked(cubes: Sequence[tuple[Item, Finding]], case: Case, path: Path) -> tuple[Item, list[Finding]]:
+    """Writes the stack, and returns its item with boxes, and each cube's own nodule."""
+    scan, moved = stack_cubes([read_scan(item["image"]) for item, _ in cubes])
+    write_nifti(CONDITIONS[case.condition](scan), path)
+    labels = {
+        key: Nodules.join(move(item_nodules(item, key)) for move, (item, _) in zip(moved, cubes, strict=True))
+        for key in ("box", "ignore")
+    }
+    boxes = {key: nodules.boxes().tolist() for key, nodules in labels.items()}
+    item = {"image": str(path), "seriesuid": path.stem, "label": [0] * len(labels["box"]), **boxes}
+    findings = [replace(finding, nodule=move(finding.nodule)) for move, (_, finding) in zip(moved, cubes, strict=True)]
+    return item, findings
+
+
+def arm_settings(arm: str, case: Case, out: Path, recipe: Path) -> dict[str, Any]:
+    """An arm without reports gets supervised patches in place of the weak ones, so all take the same steps."""
+    if arm in EM_ARMS:
+        return {"data_list_file_path": out / "reports.json", **EM_ARMS[arm]}
+    counts = ConfigParser.load_config_file(recipe)
+    patches = counts["weak_patches_per_epoch"] + (0 if case.from_shipped else counts["patches_per_epoch"])
+    data_list = "boxes.json" if arm == BASELINE else "all-boxes.json"
+    return {"data_list_file_path": out / data_list, "patches_per_epoch": patches}
+
+
+def note_picks(path: Path, config: ConfigParser) -> None:
+    """At each epoch's last step, how much of the pseudo-labels' weight lies on true nodules."""
+
+    def note() -> None:
+        weak = config.get_parsed_content("data").weak
+        picked = 0.0
+        right = 0.0
+        for number, scan in config.get_parsed_content("em#dataset").inferred.items():
+            nodules = scan.labels.nodules
+            picked += nodules.score.sum()
+            right += nodules.score[item_nodules(weak[number]["truth"], "box").cover(nodules.center_lps_mm)].sum()
+        path.write_text(json.dumps({"picked": picked, "right": right}))
+
+    trainer = config.get_parsed_content("train#trainer")
+    trainer.add_event_handler(Events.ITERATION_COMPLETED(every=trainer.state.epoch_length), note)
+
+
+def weights_of(arm: str, seed: int, case: Case, out: Path, recipe: Path) -> Path | None:
+    """Trains what is not trained yet. None stands for the shipped weights."""
+    if arm == BASELINE and case.from_shipped:
+        return None
+    shared = {"seed": seed, "cache_dir": out / "cache"}
+    if not case.from_shipped:
+        first_stage = {**shared, **arm_settings(BASELINE, case, out, recipe), "epochs": FIRST_STAGE_EPOCHS}
+        with FileLock(out / f"first-stage-{seed}.lock"):
+            start = train(WEAK_EM_BUNDLE, out / "first-stage" / f"seed-{seed}", [recipe], first_stage)
+        shared["initial_weights"] = start / "model_final.pt"
+    folder = out / arm / f"seed-{seed}"
+    settings = {**shared, **arm_settings(arm, case, out, recipe)}
+    return train(WEAK_EM_BUNDLE, folder, [recipe], settings, partial(note_picks, folder / "picks.json")) / "model.pt"
+
+
+def run(arm: str, seed: int, case: Case, data: Path, out: Path, recipe: Path) -> None:
+    folder = out / arm / f"seed-{seed}"
+    if (folder / "scores.json").exists():
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(folder / "lock", blocking=False):
+            finder = NoduleFinder(WEAK_EM_BUNDLE, weights_of(arm, seed, case, out, recipe))
+            conditions = {case.condition, "as-scanned"}
+            scores = {name: asdict(measure(finder, data, PARTS, CONDITIONS[name]).scores) for name in conditions}
+            (folder / "scores.json").write_text(json.dumps(scores))
+    except Timeout:
+        print(f"Another process is training {arm}, seed {seed}")
+
+
+def summarise(out: Path, condition: str) -> str:
+    runs = {
+        arm: [Scores(**json.loads(path.read_text())[condition]) for path in sorted(out.glob(f"{arm}/*/scores.json"))]
+        for arm in (BASELINE, *EM_ARMS, ALL_BOXES)
     }
 
+    def mean_cpm(arm: str, part: str) -> float:
+        return float(np.mean([run.cpm([part]) for run in runs[arm]]))
 
-def run(study: Study, arm: str, seed: int) -> None:
-    name, own = {**ARMS, **TRIALS}[arm]
-    settings, patches = dict(own), ConfigParser.load_config_file(study.recipe)["patches_per_epoch"]
-    weak = round(patches * settings.pop("weak_part", 0.5)) if own else 0
-    counts = {"patches_per_epoch": patches - weak, "weak_patches_per_epoch": weak}
-    study.run(
-        arm, seed, {"data_list_file_path": study.out / f"{name}.json", **counts, **settings}, partial(note, study)
-    )
-
-
-def summarise(study: Study, seeds: int) -> str:
-    runs = {arm: found for arm in ARMS if (found := study.records(arm, seeds))}
-    scores, rows = {arm: last_scores(found) for arm, found in runs.items()}, []
-    for arm, found in runs.items():
-        picked, right = (sum(epoch[key] for epochs in found for epoch in epochs) for key in ("picked", "right"))
-        lobes = f"{np.mean([epochs[-1]['lobes'] for epochs in found]):.3f}" if picked else ""
-        picks = f"{right / picked:.2f} of {picked:.0f}" if picked else ""
-        rows.append([arm, len(found), *cpm_cells(scores[arm], scores.get("boxes alone", [])), picks, lobes])
-    header = ["Arm", "Seeds", "Tuning", "Reported", "Gain", "Real", "Picks on a nodule", "Lobes right"]
-    tried = {arm: last_scores(found) for arm in [*ARMS, *TRIALS] if (found := study.records(arm, 1))}
-    trials = [[arm, f"{mean_cpm(found, 'tuning'):.3f}"] for arm, found in tried.items()]
-
-    axes = (figure := Figure(figsize=(6.5, 3), layout="constrained")).add_subplot(xlabel="CPM on the reported part")
-    for place, seen in enumerate(scores.values()):
-        axes.hlines(place, *np.percentile(resampled(seen, ["reported"]), [2.5, 97.5]), color="0.7", linewidth=4)
-        axes.plot([one.cpm(["reported"]) for one in seen], [place] * len(seen), "o", color="C0", markersize=4)
-    axes.set_yticks(range(len(scores)), list(scores))
-    axes.invert_yaxis()
-    figure.savefig(study.out / "deepem.png", dpi=110)
-    start = lobe_accuracy(LobeModel(), read_datalist(study.out / "reports.json").weak)
-    return "\n".join(
-        [markdown(header, rows), f"Lobes right at the start: {start:.3f}\n", markdown(["Seed 0", "Tuning"], trials)]
-    )
+    rows = []
+    for arm in filter(runs.get, runs):
+        draws = resampled(runs[arm], ["reported"])
+        gain = ""
+        if arm != BASELINE and runs[BASELINE]:
+            difference = mean_cpm(arm, "reported") - mean_cpm(BASELINE, "reported")
+            gain = with_interval(difference, draws - resampled(runs[BASELINE], ["reported"]), signed=True)
+        picks = [json.loads(path.read_text()) for path in out.glob(f"{arm}/*/picks.json")]
+        picked = sum(one["picked"] for one in picks)
+        right = f"{sum(one['right'] for one in picks) / picked:.0%} of {picked:.0f}" if picked else ""
+        reported = with_interval(mean_cpm(arm, "reported"), draws)
+        rows.append([arm, len(runs[arm]), f"{mean_cpm(arm, 'tuning'):.3f}", reported, gain, right])
+    header = ["Arm", "Seeds", "Tuning half", "Reported half", "Gain", "Picks on a nodule"]
+    return f"Measured {condition}:\n\n{markdown(header, rows)}"
 
 
 def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--weak", type=Path, help="a list of real reports, such as NLST's, in place of simulated ones")
-    parser.add_argument(
-        "--boxed-scans", type=int, default=BOXED_SCANS, help="how many keep boxes (default: %(default)s)"
-    )
+    arms = [BASELINE, *EM_ARMS, ALL_BOXES]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("case", choices=CASES)
+    parser.add_argument("data", type=Path, help="the folder of real data; see docs/development.md")
+    parser.add_argument("--out", required=True, type=Path)
+    parser.add_argument("--recipe", type=Path, help="the overlay with the schedule (default: one in recipes/)")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--arms", nargs="+", choices=arms, default=arms, metavar="ARM", help=", ".join(arms))
     options = parser.parse_args()
-    study = study_of(options, WEAK_EM_BUNDLE, "experiment_deepem.json")
-    make_lists(options, study.out)
+    case = CASES[options.case]
+    out = options.out.resolve() / options.case
+    default_recipe = RECIPES / ("experiment_hospital.json" if case.from_shipped else "experiment_deepem.json")
+    recipe = (options.recipe or default_recipe).resolve()
+
+    reports = once(out / "reports.json", partial(data_with_reports, options.data, case, out / "scans"))
+    once(out / "boxes.json", lambda: DataList(reports.training))
+    once(out / "all-boxes.json", lambda: DataList([*reports.training, *(item["truth"] for item in reports.weak)]))
     for seed in range(options.seeds):
-        for arm in options.arms or [*ARMS, *TRIALS]:
-            if arm in ARMS or (arm in TRIALS and not seed):
-                run(study, arm, seed)
-    (study.out / "results.md").write_text(summary := summarise(study, options.seeds))
+        for arm in options.arms:
+            run(arm, seed, case, options.data, out, recipe)
+    summary = "\n".join(summarise(out, name) for name in dict.fromkeys([case.condition, "as-scanned"]))
+    (out / "results.md").write_text(summary)
     print(summary)
 
 

@@ -95,10 +95,11 @@ def textures(data: Path) -> dict[str, str]:
     ratings: dict[str, list[float]] = {}
     for row in table_rows(data / "cubes/readers.csv", ["cube", "texture"]):
         ratings.setdefault(row["cube"], []).append(float(row["texture"]))
-    return {
-        cube: next(name for name, below in TEXTURES.items() if np.mean(given) < below)
-        for cube, given in ratings.items()
-    }
+    return {cube: texture_name(float(np.mean(given))) for cube, given in ratings.items()}
+
+
+def texture_name(rating: float) -> str:
+    return next(name for name, below in TEXTURES.items() if rating < below)
 
 
 def mass_items(data: Path, folder: Path) -> list[Item]:

@@ -4,7 +4,7 @@ import json
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,112 +12,39 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from ignite.engine import Engine, Events
-from monai.transforms import Compose
 
 from ..anatomy import LobeModel
 from ..errors import InputError, ScanError
-from ..geometry import Array, Nodules
+from ..geometry import Array
 from ..io.files import atomic_write
 from ..io.locating import Locator
 from ..ranks import leading, own_share, shared_out
 from ..tables.datalists import Item, item_nodules
-from ..training import Draw, PatchDataset, PatchMix, PatchSampler, Run, ScanCache
+from ..training import Run, ScanCache
 from ..training.cache import CachedScan
+from ..training.patch_mix import negative_volume
 from ..weak_labels import WeakScan
-from .e_step import EStep, inferred_nodules
+from .e_step import EStep
 from .likelihoods import fit_lobes
+from .pseudo_labels import PseudoLabeller, PseudoLabels
+from .weak_patches import EMDataset, InferredScan
 
 logger = logging.getLogger(__name__)
 
-WEAK = 1  # the ``source`` of a draw from the weak scans
-
-
-@dataclass(frozen=True, eq=False)
-class InferredScan:
-    """A weak scan of this epoch. Its own number, cache entry and nodules never travel apart."""
-
-    number: int
-    entry: CachedScan
-    nodules: Nodules
-    ignore: Nodules
-    unknown_z_mm: Array  # (K, 2): the heights between which no anchor is a negative
-
 
 class _Inference(NamedTuple):
-    scan: InferredScan | None
-    picks: list[tuple[Array, tuple[str, ...], float]]  # what the lobe model learns from: place, lobes and weight
+    scan: InferredScan | None  # none without a nodule
+    lobe_picks: Array  # rows of a chosen proposal's place in the lung box, its label's number and its weight
     counts: dict[str, int]
-
-
-class EMDataset(torch.utils.data.Dataset[Item]):
-    """Supervised patches, and patches of the weak scans that the last E-step left in ``inferred``.
-
-    With ``learn_boxes`` the offsets are also trained towards the inferred boxes, as the authors do.
-    """
-
-    def __init__(self, supervised: PatchDataset, transform: Compose, mix: PatchMix, learn_boxes: bool = True) -> None:
-        self.supervised = supervised
-        self.transform = transform
-        self.mix = mix
-        self.learn_boxes = learn_boxes
-        self.inferred: list[InferredScan] = []
-
-    def __getitem__(self, draw: Draw) -> Item:
-        if draw.source != WEAK:
-            return self.supervised[draw]
-        inferred = self.inferred[draw.scan]
-        scan, lungs = inferred.entry.open()
-        item = {"scan": scan, "lungs": lungs, "nodules": inferred.nodules, "ignore": inferred.ignore, "draw": draw}
-        odds = self.mix.own_nodule_share, 0, 1 - self.mix.own_nodule_share
-        rng = np.random.default_rng(draw.seed)
-        focus = self.mix.draw(rng, odds, inferred.nodules, Nodules.of(), inferred.ignore, lungs)
-        weak = {"focus": focus, "unknown_z_mm": inferred.unknown_z_mm, "learn_boxes": self.learn_boxes}
-        return self.transform.set_random_state(draw.seed)({**item, **weak})
-
-
-class EMSampler(torch.utils.data.Sampler[Draw]):
-    """An epoch's draws: ``weak_patches_per_epoch`` from the inferred scans, then the supervised sampler's.
-
-    With ``mix_weak_patches`` the two passes are shuffled together, so that every batch holds both. Until there are
-    inferred scans, the weak pass is filled with supervised patches.
-    """
-
-    def __init__(
-        self, dataset: EMDataset, supervised: PatchSampler, weak_patches_per_epoch: int, mix_weak_patches: bool = False
-    ) -> None:
-        self.supervised = supervised
-        self.weak_patches_per_epoch = weak_patches_per_epoch
-        self.mix_weak_patches = mix_weak_patches
-        self._dataset = dataset
-        if not len(self):
-            raise InputError("The data list has no training scans")
-
-    def __len__(self) -> int:
-        return self.weak_patches_per_epoch + len(self.supervised)
-
-    def __iter__(self) -> Iterator[Draw]:
-        rng = self.supervised.epoch_rng(WEAK)
-        inferred = self._dataset.inferred
-        if inferred:
-            nodules = np.array([scan.nodules.score.sum() for scan in inferred])
-            scans = rng.choice(len(inferred), self.weak_patches_per_epoch, p=nodules / nodules.sum())
-            draws = [Draw(int(scan), int(rng.integers(2**31)), WEAK) for scan in scans]
-        else:
-            draws = list(self.supervised.draws(self.weak_patches_per_epoch, rng))
-        draws += self.supervised
-        if self.mix_weak_patches and inferred:
-            draws = [draws[at] for at in rng.permutation(len(draws))]
-        return iter(draws)
 
 
 class ExpectationMaximisation:
     """From epoch ``supervised_epochs + 1``, begins each epoch with an E-step and the lobe model's M-step.
 
-    Each epoch takes a fresh ``weak_share`` of the weak scans, and at least ``min_scans``. They are read one at
-    a time, and only their boxes stay in memory. The list's first ``keep_cached`` scans stay in the cache;
-    the others are private to the ``run`` and leave after their epoch, so the disk does not fill either.
-
-    No negative comes from within ``no_negatives_within_mm`` of a reported slice.
+    Each epoch takes the next ``weak_share`` of the shuffled weak scans, and at least ``min_scans``. They are read one
+    at a time, and only their pseudo-labels stay in memory. The list's first ``keep_cached`` scans stay in the cache,
+    and with ``keep_pseudo_labels`` they give patches until their next E-step. The others are private to the ``run`` and
+    leave after their epoch, so the disk does not fill. The lobe model learns from every scan's latest choices.
     """
 
     def __init__(
@@ -126,28 +53,29 @@ class ExpectationMaximisation:
         run: Run,
         cache: ScanCache,
         e_step: EStep,
+        labeller: PseudoLabeller,
         dataset: EMDataset,
         seed: int,
         supervised_epochs: int = 0,
         weak_share: float = 1 / 16,
         min_scans: int = 16,
-        lobe_inertia: float = 0.2,
         keep_cached: int = 500,
-        no_negatives_within_mm: float = 13.0,
+        keep_pseudo_labels: bool = True,
     ) -> None:
         self.data = data
         self.seed = seed
         self.supervised_epochs = supervised_epochs
         self.weak_share = weak_share
         self.min_scans = min_scans
-        self.lobe_inertia = lobe_inertia
         self.keep_cached = keep_cached
-        self.no_negatives_within_mm = no_negatives_within_mm
+        self.keep_pseudo_labels = keep_pseudo_labels
         self._run = run
         self._cache = cache
         self._e_step = e_step
+        self._labeller = labeller
         self._dataset = dataset
         self._weak = [WeakScan.of(item) for item in data]
+        self._lobe_picks: dict[int, Array] = {}
         self._counts: Counter[str] = Counter()
 
     def attach(self, engine: Engine) -> None:
@@ -160,25 +88,35 @@ class ExpectationMaximisation:
             if not len(self._dataset.supervised):
                 raise InputError("With no boxes for a supervised start, begin from trained weights: pass --finetune")
             return
-        count = min(max(math.ceil(self.weak_share * len(self.data)), self.min_scans), len(self.data))
-        numbers = np.sort(np.random.default_rng([self.seed, epoch, 2]).choice(len(self.data), count, replace=False))
-        results = shared_out(partial(self._infer, epoch, Locator()), numbers.tolist(), "E-step")
-        self._dataset.inferred = [result.scan for result in results if result.scan]
+        numbers = self._turn(epoch)
+        results = shared_out(partial(self._infer, epoch, Locator()), numbers, "E-step")
+        inferred = {number: scan for number, scan in self._dataset.inferred.items() if number not in numbers}
         self._counts = Counter()
-        for result in results:
+        for number, result in zip(numbers, results, strict=True):
             self._counts.update(result.counts)
-        picks = [pick for result in results for pick in result.picks]
-        if self._counts["unreadable_scans"] == count:
+            self._lobe_picks[number] = result.lobe_picks
+            if result.scan is not None:
+                inferred[number] = result.scan
+        if self._counts["unreadable_scans"] == len(numbers):
             raise InputError("None of this epoch's weak scans could be read")
-        if not self._dataset.inferred and not len(self._dataset.supervised):
-            raise InputError("The E-step found no proposal near any reported slice, and there are no boxes to train on")
-        places = np.array([pick[0] for pick in picks])
-        weights = np.array([pick[2] for pick in picks])
-        fit_lobes(self._e_step.lobe_model, places, [pick[1] for pick in picks], weights, self.lobe_inertia)
+        if not inferred and not len(self._dataset.supervised):
+            raise InputError("The E-step found no nodule that fits a report, and there are no boxes to train on")
+        self._dataset.set_inferred(inferred)
+        self._fit_lobes()
         logger.info(
-            "E-step (%s) on %d weak scans: %d labels, of which %d had no proposal near their slice and on their side.",
-            *(self._e_step.inference, count, self._counts["labels"], self._counts["labels_without_proposal"]),
+            "E-step (%s) on %d weak scans: %d labels, of which %d chose no proposal.",
+            self._e_step.inference,
+            len(numbers),
+            self._counts["labels"],
+            self._counts["labels_without_proposal"],
         )
+
+    def _turn(self, epoch: int) -> list[int]:
+        """The numbers of this epoch's scans. None has a second turn before all have had one."""
+        count = min(max(math.ceil(self.weak_share * len(self.data)), self.min_scans), len(self.data))
+        order = np.random.default_rng([self.seed, 2]).permutation(len(self.data))
+        first = (epoch - self.supervised_epochs - 1) * count
+        return sorted(order.take(range(first, first + count), mode="wrap").tolist())
 
     def _infer(self, epoch: int, locator: Locator, number: int) -> _Inference:
         """Each scan has random numbers of its own, so it does not matter which rank gets it."""
@@ -187,39 +125,59 @@ class ExpectationMaximisation:
             entry = self._cache.entry(self.data[number], locator, owner)
         except ScanError as error:
             logger.warning("The E-step passed over a scan. %s", error)
-            return _Inference(None, [], {"unreadable_scans": 1})
+            return _Inference(None, np.empty((0, 5)), {"unreadable_scans": 1})
         weak = self._weak[number]
-        expectation = self._e_step(*entry.open(), weak.labels)
+        expectation = self._e_step(*entry.open(), weak.labels, self._labeller.needs_whole_scan)
         weights = self._e_step.weights(expectation, np.random.default_rng([self.seed, epoch, 3, number]))
-        nodules = inferred_nodules(expectation.proposals, weights)
+        labels = self._labeller(weak, expectation, weights, item_nodules(self.data[number], "ignore"))
         scan = None
-        if len(nodules):
-            ignore = item_nodules(self.data[number], "ignore")
-            scan = InferredScan(number, entry, nodules, ignore, unknown_heights(weak, self.no_negatives_within_mm))
+        if len(labels.nodules):
+            scan = self._inferred(number, entry, labels)
         else:
             entry.release()
-        locations = expectation.locations
-        chosen = np.argwhere(weights * locations.has_lobe)
-        picks = [(locations.places[at], weak.labels[label].lobes, weights[label, at]) for label, at in chosen]
+        label, proposal = np.nonzero(weights * expectation.locations.has_lobe)
+        lobe_picks = np.column_stack([expectation.locations.places[proposal], label, weights[label, proposal]])
         counts = {"labels": len(weights), "labels_without_proposal": int((~weights.any(axis=1)).sum())}
-        return _Inference(scan, picks, counts)
+        return _Inference(scan, lobe_picks, counts)
+
+    def _inferred(self, number: int, entry: CachedScan, labels: PseudoLabels) -> InferredScan:
+        volume = 0.0 if self._weak[number].unlocated else negative_volume(entry.open()[1])
+        return InferredScan(entry, labels, volume)
+
+    def _fit_lobes(self) -> None:
+        by_scan = sorted(self._lobe_picks.items())
+        picks = np.concatenate([rows for _, rows in by_scan])
+        lobes = [self._weak[number].labels[int(label)].lobes for number, rows in by_scan for label in rows[:, 3]]
+        fit_lobes(self._e_step.lobe_model, picks[:, :3], lobes, picks[:, 4])
 
     def _forget(self) -> None:
         """By now every rank has made its last patch, or this one could not have taken its last step."""
-        for scan in own_share(self._dataset.inferred):
+        inferred = self._dataset.inferred
+        for scan in own_share(list(inferred.values())):
             scan.entry.release()
-        self._dataset.inferred = []
+        kept = self.keep_cached if self.keep_pseudo_labels else 0
+        self._dataset.set_inferred({number: scan for number, scan in inferred.items() if number < kept})
 
     def log(self, writer: Any, epoch: int) -> None:
         for name, count in self._counts.items():
             writer.add_scalar(f"e_step/{name}", count, epoch)
 
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "pseudo_labels": {number: scan.labels.as_tensors() for number, scan in self._dataset.inferred.items()},
+            "lobe_picks": {number: torch.tensor(rows) for number, rows in self._lobe_picks.items()},
+        }
 
-def unknown_heights(weak: WeakScan, reach_mm: float) -> Array:
-    """Negatives come only from beyond ``reach_mm`` of every reported slice, and none if a nodule is unplaced."""
-    if weak.unlocated:
-        return np.array([[-np.inf, np.inf]])
-    return np.array([*(label.z_mm for label in weak.labels), *weak.other_z_mm])[:, None] + (-reach_mm, reach_mm)
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if max(state["lobe_picks"], default=-1) >= len(self.data):
+            raise ValueError("It is the state of another set")
+        self._lobe_picks = {number: rows.numpy() for number, rows in state["lobe_picks"].items()}
+        locator = Locator()
+        inferred = {}
+        for number, tensors in state["pseudo_labels"].items():
+            entry = self._cache.entry(self.data[number], locator)
+            inferred[number] = self._inferred(number, entry, PseudoLabels.from_tensors(tensors))
+        self._dataset.set_inferred(inferred)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,24 @@
-"""The paper's Eq. 3, 5, 6 and 7, and the lobe model's M-step. All in logs, and up to constants."""
+"""The paper's Eq. 3, 5, 6 and 7, and the lobe model's M-step.
+
+``evidence`` is ``[label, proposal]``: the numerator of Eq. 5, and 0 where a proposal is no candidate. A label may also
+speak of none of the proposals, an explanation whose evidence is ``wrong_odds``. With ``jointly`` no two labels speak of
+one proposal. The paper has neither.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, softmax
+from scipy.optimize import linear_sum_assignment, minimize
 
 from ..anatomy.lobes import LobeModel, allowed_lobes
 from ..errors import InputError
 from ..geometry import Array, Nodules
 from ..tables.annotations import read_annotations
+
+LEAST_WRONG_ODDS = 1e-60  # a label that has no candidate left must still have an explanation
+MESSAGE_ROUNDS = 100
 
 
 @dataclass(frozen=True)
@@ -37,55 +44,78 @@ def estimate_slice_likelihood(annotations: str | Path) -> SliceLikelihood:
     return SliceLikelihood(float(diameters.min() / 2), float(diameters.std() / 2))
 
 
-def posterior(scores: Array, log_slice: Array, log_lobe: Array, as_odds: bool = False) -> Array:
-    """Eq. 5, normalised over the proposals: the detector's probability times both factors of Eq. 3.
+def posterior(evidence: Array, wrong_odds: float = 0.0, jointly: bool = False) -> Array:
+    """Eq. 5, ``[label, proposal]``. What a row lacks of 1 is the probability that its label speaks of no proposal.
 
-    With ``as_odds`` the first factor is ``p / (1 - p)``: the chance that this proposal is the nodule *and
-    the others are not*. Otherwise a few hundred proposals at 0.08 outweigh one at 0.99.
+    The joint posterior comes from belief propagation (Williams and Lau, 2014). It is exact unless two labels share two
+    candidates.
     """
-    return softmax(log_joint(scores, log_slice, log_lobe, as_odds))
+    odds = evidence / max(wrong_odds, LEAST_WRONG_ODDS)
+    other_labels = 1 - np.eye(odds.shape[0])
+    other_proposals = 1 - np.eye(odds.shape[1])
+    unclaimed = np.ones_like(odds)  # by the other labels
+    for _ in range(MESSAGE_ROUNDS if jointly else 0):
+        claims = odds / (1 + (odds * unclaimed) @ other_proposals)
+        unclaimed = 1 / (1 + other_labels @ claims)
+    available = odds * unclaimed
+    return available / (1 + available.sum(axis=1, keepdims=True))
 
 
-def log_joint(scores: Array, log_slice: Array, log_lobe: Array, as_odds: bool) -> Array:
-    return np.log(scores) - as_odds * np.log1p(-scores.clip(max=1 - 1e-12)) + log_slice + log_lobe
+def choose_map(evidence: Array, wrong_odds: float = 0.0, jointly: bool = False) -> Array:
+    """Eq. 6, ``[label, proposal]``: the weights in the M-step, which are 1 for the likeliest explanation."""
+    return _best(_log_explanations(evidence, wrong_odds), jointly)
 
 
-def label_belief(log_joints: Array, wrong_odds: float) -> float:
-    """Ours: the chance that a label is right, where its being wrong has the weight ``wrong_odds``."""
-    return float(expit(np.logaddexp.reduce(log_joints) - np.log(wrong_odds))) if wrong_odds else 1.0
+def choose_sampled(
+    evidence: Array, draws: int, rng: np.random.Generator, wrong_odds: float = 0.0, jointly: bool = False
+) -> Array:
+    """Eq. 7, ``[label, proposal]``: the weights in the M-step, ``1 / draws`` for each time that a pair is drawn.
+
+    The best explanation under Gumbel noise is a draw from the posterior, exactly so for a label that has no rival.
+    """
+    logs = _log_explanations(evidence, wrong_odds)
+    return np.mean([_best(logs + rng.gumbel(size=logs.shape), jointly) for _ in range(draws)], axis=0)
 
 
-def choose_map(probabilities: Array) -> Array:
-    """Eq. 6: each proposal's weight in the M-step, which is 1 for the likeliest."""
-    return np.eye(1, len(probabilities), int(probabilities.argmax()))[0]
+def _log_explanations(evidence: Array, wrong_odds: float) -> Array:
+    """After the proposals, each label has a column of its own for being wrong."""
+    wrong = np.eye(len(evidence)) * max(wrong_odds, LEAST_WRONG_ODDS)
+    with np.errstate(divide="ignore"):
+        return np.log(np.hstack([evidence, wrong]))
 
 
-def choose_sampled(probabilities: Array, draws: int, rng: np.random.Generator) -> Array:
-    """Eq. 7: each proposal's weight in the M-step, ``1 / draws`` for each time that it is drawn."""
-    return rng.multinomial(draws, probabilities) / draws
+def _best(logs: Array, jointly: bool) -> Array:
+    labels = len(logs)
+    chosen = np.zeros_like(logs)
+    if labels:
+        columns = linear_sum_assignment(logs, maximize=True)[1] if jointly else logs.argmax(axis=1)
+        chosen[np.arange(labels), columns] = 1
+    return chosen[:, : logs.shape[1] - labels]
 
 
-def fit_lobes(model: LobeModel, places: Array, lobes: Sequence[Sequence[str]], weights: Array, inertia: float) -> None:
+def fit_lobes(
+    model: LobeModel, places: Array, lobes: Sequence[Sequence[str]], weights: Array, prior_deviation: float = 0.35
+) -> None:
     """Maximise the lobe term of Eq. 4 over inferred nodules, in place.
 
-    A penalty of ``inertia / 2`` on the squared change makes each epoch's few labels refine the model
-    without replacing it. Each place must lie in a lung that has one of its ``lobes``.
+    Each coefficient has a normal prior round its anatomical start, so a few labels move the model little. Each place
+    must lie in a lung that has one of its ``lobes``.
     """
     if not len(places):
         return
-    before = model.weights.copy()
+    start = LobeModel().weights
     features = np.column_stack([places, np.ones(len(places))])
     allowed = np.array([allowed_lobes(named) for named in lobes])
 
     def cost(flat: Array) -> tuple[float, Array]:
-        model.weights = flat.reshape(before.shape)
+        model.weights = flat.reshape(start.shape)
         logs = model.log_probabilities(places)
         among = np.where(allowed, logs, -np.inf)
         likelihood = np.logaddexp.reduce(among, axis=1)
-        change = model.weights - before
+        deviations = (model.weights - start) / prior_deviation
         pull = (np.exp(logs) - np.exp(among - likelihood[:, None])) * weights[:, None]
-        value = -weights @ likelihood + inertia / 2 * np.square(change).sum()
-        gradient = pull.T @ features + inertia * change
+        value = -weights @ likelihood + np.square(deviations).sum() / 2
+        gradient = pull.T @ features + deviations / prior_deviation
         return value, gradient.ravel()
 
-    model.weights = minimize(cost, before.ravel(), jac=True, method="L-BFGS-B").x.reshape(before.shape)
+    model.weights = minimize(cost, start.ravel(), jac=True, method="L-BFGS-B").x.reshape(start.shape)

@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ..errors import InputError, ScanError, without_names
-from ..geometry import Nodules
+from ..geometry import Array, Nodules
 from ..inference import RunRecord
 from ..io.files import as_path, set_aside
 from ..io.locating import Locator
@@ -19,9 +19,11 @@ from ..tables.annotations import POSITION_COLUMNS
 from ..tables.datalists import Item, item_id
 from ..weak_labels import WeakLabel, WeakScan
 from .e_step import EStep, Expectation
+from .likelihoods import choose_map
 
 logger = logging.getLogger(__name__)
 
+LIKELY_FROM = 0.5  # a box with a lower posterior is more probably not the reported nodule
 BOX_COLUMNS = [
     "seriesuid",
     *POSITION_COLUMNS,
@@ -79,7 +81,8 @@ def propose_boxes(data: Sequence[Item], e_step: EStep, record: RunRecord, output
             unmatched.extend(UnmatchedLabel(name, label, without_names(error.cause)) for label in labels)
             continue
         expectation = e_step(scan, e_step.detector.find_lungs(scan), labels)
-        own_boxes, own_unmatched = _one_box_each(name, expectation)
+        choices = choose_map(expectation.evidence, e_step.wrong_label_odds, e_step.assign_jointly)
+        own_boxes, own_unmatched = _one_box_each(name, expectation, choices)
         _write_markups(folder / "markups", name, own_boxes)
         boxes.extend(own_boxes)
         unmatched.extend(own_unmatched)
@@ -92,22 +95,26 @@ def propose_boxes(data: Sequence[Item], e_step: EStep, record: RunRecord, output
         raise InputError(f"{unreadable} of {len(data)} scans could not be read; see {folder / 'unmatched.csv'}")
 
 
-def _one_box_each(seriesuid: str, expectation: Expectation) -> tuple[list[ProposedBox], list[UnmatchedLabel]]:
-    """Each label gets its likeliest proposal. Labels that agree give one box."""
+def _one_box_each(
+    seriesuid: str, expectation: Expectation, choices: Array
+) -> tuple[list[ProposedBox], list[UnmatchedLabel]]:
+    """A box's posterior is that of its being a reported nodule, whichever of two like labels speaks of it."""
     boxes: dict[int, ProposedBox] = {}
     unmatched = []
-    for explanation in expectation.explanations:
-        label = explanation.label
-        if not len(explanation.candidates):
+    reported = expectation.posterior.sum(axis=0).clip(max=1)
+    for label, evidence, chosen in zip(expectation.labels, expectation.evidence, choices, strict=True):
+        if not evidence.any():
             unmatched.append(UnmatchedLabel(seriesuid, label, "no proposal lies near the slice on the reported side"))
             continue
-        best = int(explanation.candidates[explanation.probabilities.argmax()])
-        if best in boxes:
+        best = int(chosen.argmax() if chosen.any() else evidence.argmax())
+        is_anothers = not chosen.any() and choices[:, best].any()
+        if best in boxes or is_anothers:
             unmatched.append(UnmatchedLabel(seriesuid, label, "its likeliest box is already another label's"))
-            continue
-        boxes[best] = ProposedBox(
-            seriesuid, label, expectation.proposals[[best]], float(explanation.probabilities.max())
-        )
+        elif not chosen.any() or reported[best] < LIKELY_FROM:
+            reason = f"no proposal fits it well; the best has a posterior of {reported[best]:.2f}"
+            unmatched.append(UnmatchedLabel(seriesuid, label, reason))
+        else:
+            boxes[best] = ProposedBox(seriesuid, label, expectation.proposals[[best]], float(reported[best]))
     return list(boxes.values()), unmatched
 
 

@@ -119,10 +119,14 @@ class Detector(nn.Module):
     def detect(self, scan: Scan, lungs: Lungs) -> Nodules:
         """At most 100 nodules, best first."""
         found = self.find_nodules(scan, lungs)
-        found = replace(found, score=self.calibration(found.score))
-        if self.masses is not None and can_show_a_mass(scan):
-            found = merge_masses(found, self.masses.detect(scan, lungs))
+        found = self.with_masses(replace(found, score=self.calibration(found.score)), scan, lungs)
         return found[np.argsort(-found.score, kind="stable")[:MAX_MARKS]]
+
+    def with_masses(self, nodules: Nodules, scan: Scan, lungs: Lungs) -> Nodules:
+        """The calibrated ``nodules``, with each mass in the place of its pieces."""
+        if self.masses is None or not can_show_a_mass(scan):
+            return nodules
+        return merge_masses(nodules, self.masses.detect(scan, lungs))
 
     def find_nodules(self, scan: Scan, lungs: Lungs) -> Nodules:
         """What this detector's own networks find, before calibration."""

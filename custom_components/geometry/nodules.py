@@ -39,6 +39,11 @@ class Nodules:
         return cls.of(rows[:, :3], rows[:, 3:].mean(axis=1))
 
     @classmethod
+    def from_table(cls, table: Array) -> Self:
+        """The inverse of ``as_table``."""
+        return cls.of(table[:, :3], table[:, 3], table[:, 4])
+
+    @classmethod
     def join(cls, parts: Iterable[Self]) -> Self:
         fields = [(part.center_lps_mm, part.diameter_mm, part.score) for part in (cls.of(), *parts)]
         return cls(*map(np.concatenate, zip(*fields, strict=True)))
@@ -57,6 +62,10 @@ class Nodules:
     def boxes(self) -> Array:
         """Rows of centre and three sizes in LPS mm, as data lists and MONAI Label hold them."""
         return np.column_stack([self.center_lps_mm, *[self.diameter_mm] * 3])
+
+    def as_table(self) -> Array:
+        """Rows of centre, diameter and score."""
+        return np.column_stack([self.center_lps_mm, self.diameter_mm, self.score])
 
     def rows(self) -> Iterator[tuple[list[float], float, float]]:
         """Each nodule's centre, diameter and score as plain numbers."""

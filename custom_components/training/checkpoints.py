@@ -65,10 +65,11 @@ class Checkpoints:
         logger.info("Resuming %s after epoch %d", self.run.folder, saved["epoch"])
 
     def _from_format_1(self, saved: dict[str, Any], steps: int) -> dict[str, Any]:
-        """It held no mined false positives, no scheduler, and only the figure of the best weights."""
+        """It held no mined false positives, pseudo-labels or scheduler, and only the figure of the best weights."""
         fresh = {name: part.state_dict() for name, part in self._stateful.items()}
         return {
             "mining": fresh.get("mining"),
+            "em": fresh.get("em"),
             **saved,
             "lr_scheduler": {**fresh["lr_scheduler"], "last_epoch": steps},
             "best_weights": {**fresh["best_weights"], **saved["best_weights"]},

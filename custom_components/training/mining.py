@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from ignite.engine import Engine, Events
 from torch import Tensor
@@ -35,11 +34,7 @@ class MineFalsePositives:
             self.dataset.mine(lambda scan, lungs: self.detector.propose(scan, lungs).nodules)
 
     def state_dict(self) -> dict[str, list[Tensor]]:
-        rows = [
-            np.column_stack([some.center_lps_mm, some.diameter_mm, some.score]) for some in self.dataset.false_positives
-        ]
-        return {"false_positives": list(map(torch.from_numpy, rows))}
+        return {"false_positives": [torch.from_numpy(some.as_table()) for some in self.dataset.false_positives]}
 
     def load_state_dict(self, state: Mapping[str, list[Tensor]]) -> None:
-        rows = [tensor.numpy() for tensor in state["false_positives"]]
-        self.dataset.set_false_positives([Nodules.of(some[:, :3], some[:, 3], some[:, 4]) for some in rows])
+        self.dataset.set_false_positives([Nodules.from_table(table.numpy()) for table in state["false_positives"]])

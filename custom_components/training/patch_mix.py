@@ -35,10 +35,11 @@ class PatchMix:
             raise InputError(f"The fractions of patches must be from 0 to 1, not those of {self}")
 
     def nodule_weights(self, nodules: Nodules) -> Array:
+        """How often each is drawn. Its score does not count here, since that is its weight in the loss."""
         weights = np.ones(len(nodules))
         for above_mm, boost in self.size_boosts:
             weights[nodules.diameter_mm > above_mm] = boost
-        return weights * nodules.score
+        return weights
 
     def probabilities(
         self, nodules: Sequence[Nodules], false_positives: Sequence[Nodules], volumes: Sequence[float]

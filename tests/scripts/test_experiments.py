@@ -3,8 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
-from custom_components.tables.datalists import DataList, write_datalist
+from custom_components.deepem.appearance import core_hu
+from custom_components.io import read_scan
+from custom_components.tables.datalists import DataList, item_nodules, write_datalist
 from helpers import ROOT, ball_item, script
 
 TINY = {"epochs": 2, "patches_per_epoch": 4, "batch_size": 2, "patch_size": 32, "num_workers": 0}
@@ -19,7 +22,6 @@ def scripts(monkeypatch):
 def experiment(name, recipe, *arms):
     items = [ball_item(".", f"s{number}", seed=number) for number in range(5)]
     write_datalist(Path("list.json"), DataList(items[:3], items[3:]))
-    np.savez("lobes.npz", lobes=np.ones((1, 4, 4, 4)))
     Path("recipe.json").write_text(json.dumps({**TINY, **recipe}))
     return script(
         name, ".", "--list", "list.json", "--recipe", "recipe.json", "--seeds", "1", "--out", "o", "--arms", *arms
@@ -30,12 +32,47 @@ def steps(arm):
     return [epoch["step"] for epoch in json.loads(Path("o/runs", arm, "seed-0/epochs.json").read_text())]
 
 
-def test_deepems_arms_take_the_same_steps_on_a_users_list_and_are_not_run_twice():
-    arms, recipe = ("boxes alone", "self-training", "sampling", "--boxed-scans", "1"), {"finetune": True}
-    assert "| sampling | 1 | 1.000" in experiment("experiment_deepem.py", recipe, *arms)
-    assert [steps(arm) for arm in arms[:3]] == [[2, 4]] * 3
-    assert all("box" not in item for item in json.loads(Path("o/reports.json").read_text())["training"][1:])
-    assert "Training" not in experiment("experiment_deepem.py", recipe, *arms)
+@pytest.fixture
+def few_cubes(real_data, scripts, monkeypatch):
+    """DeepEM's experiment on ten cubes, of which two keep their boxes, and with the measure on two more."""
+    import experiment_deepem
+    import measure_accuracy
+
+    items = experiment_deepem.cube_items(real_data)[:10]
+    rows = experiment_deepem.cube_rows(real_data, "train")[:10]
+    measured = [{**row, "patient": str(number)} for number, row in enumerate(rows[:2])]
+    monkeypatch.setattr(experiment_deepem, "cube_items", lambda data: items)
+    monkeypatch.setattr(experiment_deepem, "cube_rows", lambda data, split: rows)
+    monkeypatch.setattr(experiment_deepem, "scan_items", lambda data, split: [])
+    monkeypatch.setattr(experiment_deepem, "BOXED_CUBES", 2)
+    monkeypatch.setattr(measure_accuracy, "cube_rows", lambda data, split: measured)
+    monkeypatch.setattr(measure_accuracy, "scan_items", lambda data, split: items[:1])
+    monkeypatch.setattr("scoring.RESAMPLINGS", 10)
+    return experiment_deepem
+
+
+def test_stacked_cubes_keep_their_nodules_and_report_one_to_three(few_cubes, real_data):
+    data = few_cubes.data_with_reports(real_data, few_cubes.CASES["half-unreported"], Path("scans"))
+    assert (len(data.training), len(data.weak)) == (2, 2)
+    for item in data.weak:
+        assert "box" not in item
+        assert 1 <= len(item["weak_labels"]) <= 3 < len(item["truth"]["box"])
+        assert np.median(core_hu(read_scan(item["image"]), item_nodules(item["truth"], "box"))) > -300
+
+
+def test_deepems_arms_take_the_same_steps_and_are_not_run_twice(few_cubes, real_data, monkeypatch, capsys):
+    arms = ["no reports", "self-training", "perfect picks", "all boxes"]
+    recipe = {**TINY, "epochs": 1, "finetune": True, "weak_patches_per_epoch": 2, "search_for_masses": False}
+    Path("recipe.json").write_text(json.dumps({**recipe, "best_weights#probe": None, "detector#second_look": None}))
+    monkeypatch.setattr(few_cubes, "FIRST_STAGE_EPOCHS", 1)
+    words = ["few-boxes", str(real_data), "--recipe", "recipe.json", "--seeds", "1", "--out", "o", "--arms", *arms]
+    monkeypatch.setattr("sys.argv", ["experiment_deepem.py", *words])
+    few_cubes.main()
+    assert "100% of 8 |" in capsys.readouterr().out.partition("| perfect picks | 1 |")[2]
+    checkpoints = [torch.load(f"o/few-boxes/{arm}/seed-0/run-001/checkpoint.pt") for arm in arms]
+    assert [checkpoint["lr_scheduler"]["last_epoch"] for checkpoint in checkpoints] == [3] * 4
+    monkeypatch.setattr(few_cubes, "weights_of", None)
+    few_cubes.main()
 
 
 def test_the_curriculums_arms_and_reducers_run_on_a_users_list():

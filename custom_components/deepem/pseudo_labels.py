@@ -1,0 +1,94 @@
+"""What the M-step may learn from a weak scan: which places are nodules, which are not, and which are unknown."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..detection.merging import MASS_FROM_MM, REACH
+from ..geometry import Array, Nodules
+from ..training.patch_dataset import ALL_HEIGHTS
+from ..weak_labels import WeakScan
+from .e_step import Expectation
+
+# Both ours.
+RIVAL_FROM = 0.05  # a proposal with this much of a label's posterior may be its nodule
+UNEXPLAINED_WITHIN_MM = 13.0  # of a reported slice that has no nodule to show for it
+
+
+@dataclass(frozen=True, eq=False)
+class PseudoLabels:
+    nodules: Nodules  # each scored by its weight in the loss
+    ignore: Nodules
+    false_positives: Nodules
+    unknown_z_mm: Array  # (K, 2): the heights between which no anchor is a negative
+
+    def as_tensors(self) -> dict[str, Tensor]:
+        arrays = {
+            "nodules": self.nodules.as_table(),
+            "ignore": self.ignore.as_table(),
+            "false_positives": self.false_positives.as_table(),
+            "unknown_z_mm": self.unknown_z_mm,
+        }
+        return {name: torch.tensor(array) for name, array in arrays.items()}
+
+    @classmethod
+    def from_tensors(cls, tensors: Mapping[str, Tensor]) -> Self:
+        return cls(
+            Nodules.from_table(tensors["nodules"].numpy()),
+            Nodules.from_table(tensors["ignore"].numpy()),
+            Nodules.from_table(tensors["false_positives"].numpy()),
+            tensors["unknown_z_mm"].numpy(),
+        )
+
+
+@dataclass(frozen=True)
+class PseudoLabeller:
+    """Reports leave out about half of all nodules, so a place that no label chose is not always a negative.
+
+    Unknown are: every other proposal that scores ``unknown_from_score`` or more, for which the whole scan must be
+    searched; the labels' other likely candidates; masses; the slices round each label that chose nothing, and round
+    whatever else is reported; all within ``no_negatives_within_mm`` of a reported slice; and the whole of a scan that
+    has a nodule of unknown height. The paper has only the last two.
+    """
+
+    unknown_from_score: float | None = 0.1
+    no_negatives_within_mm: float = 0.0
+
+    @property
+    def needs_whole_scan(self) -> bool:
+        return self.unknown_from_score is not None
+
+    def __call__(self, weak: WeakScan, expectation: Expectation, weights: Array, ignore: Nodules) -> PseudoLabels:
+        """``weights`` are ``[label, proposal]``. Labels that choose one proposal make one nodule."""
+        proposals = expectation.proposals
+        weight = weights.sum(axis=0).clip(max=1)
+        is_mass = proposals.diameter_mm >= MASS_FROM_MM
+        is_nodule = (weight > 0) & ~is_mass
+        is_likely = (weight > 0) | (expectation.posterior.sum(axis=0) >= RIVAL_FROM)
+        if self.unknown_from_score is not None:
+            is_likely |= proposals.score >= self.unknown_from_score
+        with_lobules = replace(proposals, diameter_mm=proposals.diameter_mm * np.where(is_mass, REACH, 1))
+        ignore = Nodules.join([ignore, with_lobules[is_likely & ~is_nodule]])
+        nodules = replace(proposals, score=weight)[is_nodule]
+
+        heights = self._unknown_heights(weak, weights)
+        z_mm = proposals.center_lps_mm[:, 2:]
+        is_unknown = ((z_mm >= heights[:, 0]) & (z_mm <= heights[:, 1])).any(axis=1)
+        is_covered = Nodules.join([nodules, ignore]).cover(proposals.center_lps_mm)
+        return PseudoLabels(nodules, ignore, proposals[~is_unknown & ~is_covered & ~is_mass], heights)
+
+    def _unknown_heights(self, weak: WeakScan, weights: Array) -> Array:
+        if weak.unlocated:
+            return ALL_HEIGHTS
+        reaches = [(z_mm, UNEXPLAINED_WITHIN_MM) for z_mm in weak.other_z_mm]
+        for label, chosen in zip(weak.labels, weights, strict=True):
+            size_mm = label.diameter_mm or 0.0
+            is_explained = chosen.sum() > 0.999 and size_mm < MASS_FROM_MM
+            reaches.append((label.z_mm, 0.0 if is_explained else max(UNEXPLAINED_WITHIN_MM, size_mm)))
+        z_mm, reach_mm = np.reshape(reaches, (-1, 2)).T
+        reach_mm = reach_mm.clip(min=self.no_negatives_within_mm)
+        return np.column_stack([z_mm - reach_mm, z_mm + reach_mm])[reach_mm > 0]

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from custom_components.anatomy import Locations
+from custom_components.deepem.e_step import Expectation
+from custom_components.geometry import Nodules
+from custom_components.weak_labels import WeakLabel, WeakScan
+from helpers import WEAK_EM, parsed
+
+PROPOSALS = Nodules.of([(0, 0, 0), (30, 0, 0), (0, 0, 50), (0, 0, 100)], 6.0, [0.9, 0.04, 0.6, 0.03])
+
+
+@pytest.fixture(scope="module")
+def labeller():
+    return parsed(WEAK_EM, "em#labeller", "train")
+
+
+def labelled(labeller, weak, weights, posterior=None, proposals=PROPOSALS):
+    weights = np.array(weights, dtype=float)
+    posterior = weights if posterior is None else np.array(posterior)
+    expectation = Expectation(weak.labels, proposals, Locations.unknown(len(proposals)), posterior, posterior)
+    return labeller(weak, expectation, weights, Nodules.of())
+
+
+def heights(nodules):
+    return nodules.center_lps_mm[:, 2].tolist()
+
+
+def test_a_likely_nodule_that_no_label_picks_is_unknown_and_an_unlikely_one_is_negative(labeller):
+    labels = labelled(labeller, WeakScan((WeakLabel((), 0),)), [[1, 0, 0, 0]])
+    assert (heights(labels.nodules), heights(labels.ignore), heights(labels.false_positives)) == ([0], [50], [0, 100])
+    assert not len(labels.unknown_z_mm)
+
+
+def test_a_labels_runner_up_is_unknown_whatever_its_score(labeller):
+    labels = labelled(labeller, WeakScan((WeakLabel((), 0),)), [[1, 0, 0, 0]], [[0.8, 0.2, 0, 0]])
+    assert heights(labels.ignore) == [0, 50]
+
+
+@pytest.mark.parametrize(
+    ("weak", "unknown"),
+    [
+        (WeakScan((WeakLabel((), 95),)), [[82, 108]]),
+        (WeakScan((), other_z_mm=(95,)), [[82, 108]]),
+        (WeakScan((WeakLabel((), 70, diameter_mm=45.0),)), [[25, 115]]),
+        (WeakScan((), unlocated=True), [[-np.inf, np.inf]]),
+    ],
+    ids=["an unmatched label", "a dropped label", "a mass", "a nodule with no slice"],
+)
+def test_whatever_is_reported_and_not_found_gives_no_negatives(labeller, weak, unknown):
+    labels = labelled(labeller, weak, np.zeros((len(weak.labels), 4)))
+    assert labels.unknown_z_mm.tolist() == unknown
+    assert 100 not in heights(labels.false_positives)
+
+
+def test_a_mass_that_is_picked_is_neither_a_nodule_nor_background(labeller):
+    mass = Nodules.of((0, 0, 0), 60.0, 0.9)
+    labels = labelled(labeller, WeakScan((WeakLabel((), 0),)), [[1]], proposals=mass)
+    assert not len(labels.nodules)
+    assert labels.ignore.diameter_mm[0] > 60
+
+
+def test_labels_that_pick_one_proposal_merge(labeller):
+    weak = WeakScan((WeakLabel((), 0), WeakLabel((), 50)))
+    labels = labelled(labeller, weak, [[0.5, 0, 0.5, 0], [0, 0, 1, 0]])
+    assert (heights(labels.nodules), labels.nodules.score.tolist()) == ([0, 50], [0.5, 1])
