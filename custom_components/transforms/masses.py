@@ -20,11 +20,12 @@ from ..tables.datalists import Item
 from .images import affine_of, as_image
 
 # All ours.
-SITES_TRIED = 24
+SITES_TRIED = 48
 PROBES = 40  # points that tell how much of a mass would lie in the lung
 MIN_IN_LUNG = 0.42  # of a mass's volume: a little under that of a ball centred on the pleura
 LUNG_BELOW_HU = -500
 TUMOUR_HU = (5.0, 85.0)
+RAGGED_FRACTION = 0.3  # these have deep clefts between their lobules
 WAVES = 10
 
 
@@ -34,6 +35,7 @@ class RandMassd(Randomizable):
 
     They are smooth, lobulated or ragged, and some have a halo, a cavity or the density of ground glass. Most fill
     the lung alone and are labelled by what they fill; ``invading_fraction`` also replace the tissue that they meet.
+    ``central_fraction`` are put as near to the mediastinum as they fit, where masses are hardest to tell from vessels.
     One that comes out under ``from_mm`` is ignored, or under ``negative_below_mm`` left unlabelled.
     """
 
@@ -42,6 +44,7 @@ class RandMassd(Randomizable):
     from_mm: float = 26.0
     negative_below_mm: float = 20.0
     invading_fraction: float = 0.3
+    central_fraction: float = 0.35
 
     def __call__(self, item: Mapping[str, Any]) -> Item:
         hu = item["image"].as_tensor()[0].numpy().copy()
@@ -51,25 +54,26 @@ class RandMassd(Randomizable):
         ignore = item["ignore"]
         for _ in range(self.R.randint(self.count + 1)):
             diameter = np.exp(self.R.uniform(*np.log(self.diameter_mm))) / voxel_size_mm(affine)
-            center = self._site(lung, diameter, Nodules.join([nodules, ignore]).cubes(affine))
-            if center is None:
+            sites = self._sites(lung, diameter, Nodules.join([nodules, ignore]).cubes(affine))
+            if not len(sites):
                 continue
+            off_middle = np.linalg.norm(item["lungs"].places(lps_from_indices(affine, sites)), axis=1)
+            center = sites[off_middle.argmin() if self.R.rand() < self.central_fraction else 0]
             mass = Nodules.from_cubes(self._draw(hu, lung, center, diameter), affine)
             nodules = Nodules.join([nodules, mass[mass.diameter_mm >= self.from_mm]])
             doubtful = (mass.diameter_mm < self.from_mm) & (mass.diameter_mm >= self.negative_below_mm)
             ignore = Nodules.join([ignore, mass[doubtful]])
         return {**item, "image": as_image(torch.from_numpy(hu), affine), "nodules": nodules, "ignore": ignore}
 
-    def _site(self, lung: Array, diameter: float, taken: Array) -> Array | None:
-        """A centre in voxels, away from the patch's faces and from the ``taken`` cubes."""
+    def _sites(self, lung: Array, diameter: float, taken: Array) -> Array:
+        """Centres in voxels, away from the patch's faces and from the ``taken`` cubes."""
         margin = min(0.4 * diameter + 2, min(lung.shape) / 2 - 2)
         centers = self.R.uniform(margin, np.array(lung.shape) - 1 - margin, (SITES_TRIED, 3))
         probes = self.R.normal(size=(PROBES, 3))
         probes *= self.R.rand(PROBES, 1) ** (1 / 3) / np.linalg.norm(probes, axis=1, keepdims=True)
         in_lung = values_at(lung, centers[:, None] + probes * diameter / 2).mean(axis=1)
         apart = np.linalg.norm(centers[:, None] - taken[:, :3], axis=2) > 0.65 * (diameter + taken[:, 3])
-        fit = np.flatnonzero((in_lung >= MIN_IN_LUNG) & apart.all(axis=1))
-        return centers[fit[0]] if len(fit) else None
+        return centers[(in_lung >= MIN_IN_LUNG) & apart.all(axis=1)]
 
     def _draw(self, hu: Array, lung: Array, center: Array, diameter: float) -> Array:
         """Paint one mass into ``hu``, and return its cube."""
@@ -111,7 +115,8 @@ class RandMassd(Randomizable):
         stretch = self.R.normal(0, 0.26 * irregularity, 3)
         axes = Rotation.from_quat(self.R.normal(size=4)).as_matrix() * np.exp(stretch - stretch.mean())
         depth = radius - np.linalg.norm(offsets @ axes.astype(np.float32), axis=-1)
-        lobules = 0.2 * radius * _waves(self.R, offsets, self.R.uniform(1.2, 4.0) / radius)
+        height = self.R.uniform(0.3, 0.55) if self.R.rand() < RAGGED_FRACTION else 0.2
+        lobules = height * radius * _waves(self.R, offsets, self.R.uniform(1.2, 4.0) / radius)
         return depth + irregularity * (lobules + self.R.uniform(0, 0.6) * _waves(self.R, offsets, 0.9))
 
 
