@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..errors import InputError
@@ -19,6 +20,10 @@ from ..tables.file_names import FileLinker, title_of
 from ..tables.ids import is_uid
 from .formats import read_label_file, stem_of
 from .formats.label_tables import holds_labels
+from .formats.slicer_links import SlicerLinker
+from .formats.slicer_mrml import copied_scans
+from .formats.slicer_readings import NEW_NODE_NAME
+from .formats.slicer_saves import joined_saves
 from .marks import Reading
 from .names import is_selected, kind_of_name, listed, nodule_names, words_of
 from .options import LabelOptions
@@ -27,9 +32,8 @@ from .origins import require_one_origin
 logger = logging.getLogger(__name__)
 
 # What lies among labels and scans without being either.
-COMPANIONS = (".raw", ".zraw", ".img", ".png", ".mrml", ".ctbl", ".lock", ".md", ".ini", ".db", "")
+COMPANIONS = (".raw", ".zraw", ".img", ".png", ".ctbl", ".lock", ".md", ".ini", ".db", "")
 DOCUMENTS = (".txt", ".md", ".pdf", ".docx", ".png", ".jpg", ".py")
-SLICERS_NAMES = r"(?:R|L|F|P|OC|CC|MarkupsROI|Segmentation)(?:_\d+)?"  # for a new node
 NNUNETS_PREDICTION_SETTINGS = "predict_from_raw_data_args.json"
 
 
@@ -45,6 +49,7 @@ def read_label_files(
     index = ScanIndex(scans)
     readings = dict[Path, Reading]()
     of_scans = {file.absolute() for scan in scans if not scan.skipped for file in scan.files()}
+    of_scans |= {path.absolute() for path in copied_scans(paths)}
     titles = {path: title_of(stem_of(path), index) for path in paths if _is_plain_mask(path, of_scans)}
     left_out = _other_structures(set(titles.values()), options.select, root)
     organs = {path for path, title in titles.items() if title in left_out}
@@ -65,14 +70,14 @@ def read_label_files(
     unread = [path for path in paths if path not in readings and path.absolute() not in of_scans]
     _account_for(unread)
 
-    _warn_of_unsaved_boxes(readings)
     not_scans = {path.resolve() for path in (*readings, *proposed, *organs)}
     scans = [scan for scan in scans if scan.dicom_files or scan.path.resolve() not in not_scans]
     linker = FileLinker(root, scans)
     index = ScanIndex(scans)
     searched = [scan for scan in scans if not scan.skipped]
-    linked = {path: replace(one, key=_key(path, one, linker, index, searched)) for path, one in readings.items()}
-    by_name = {path: one for path, one in linked.items() if readings[path].key is None}
+    key_of = partial(_key, linker=linker, index=index, scans=searched)
+    linked = joined_saves(readings, key_of, SlicerLinker(root, scans), options)
+    by_name = {path: one for path, one in linked.items() if path not in readings or readings[path].key is None}
     require_one_origin(by_name, root, index, options.min_readers)
     return _without_copies(linked), scans
 
@@ -146,27 +151,10 @@ def _key(path: Path, reading: Reading, linker: FileLinker, index: ScanIndex, sca
         return ExamKey(named[0].seriesuid) if renamed and not index.candidates(reading.key) else reading.key
     key = linker.key(path, stem_of(path))
     found = index.candidates(key)
-    if not found and len(scans) == 1 and re.fullmatch(SLICERS_NAMES, key.name):
+    if not found and len(scans) == 1 and NEW_NODE_NAME.fullmatch(key.name):
         return ExamKey(scans[0].seriesuid)
     # One scan's files may name it in several ways. A date stays, so that files of two dates cannot share a scan.
     return replace(key, name=found[0].seriesuid) if len(found) == 1 else key
-
-
-def _warn_of_unsaved_boxes(paths: Collection[Path]) -> None:
-    """Slicer's Save dialog ticks only the boxes that were edited, and one that is left out becomes a negative."""
-    saved = defaultdict(set)
-    for path in paths:
-        box = re.fullmatch(r"(.+)_roi(\d+)\.mrk\.json", path.name)
-        if box and path.with_name(f"{box[1]}.mrk.json") not in paths:
-            saved[box[1]].add(int(box[2]))
-    gaps = [name for name, numbers in saved.items() if len(numbers) < max(numbers)]
-    if gaps:
-        logger.warning(
-            "%d scans, such as %s, lack some of their numbered boxes, which therefore count as no nodules. "
-            "If those were right, tick them too in Slicer's Save dialog.",
-            len(gaps),
-            gaps[0],
-        )
 
 
 def _in_datastore(path: Path, tag: str) -> bool:

@@ -12,6 +12,7 @@ from .label_maps import read_label_map
 from .lidc_xml import read_lidc_xml
 from .slicer_fcsv import read_fcsv
 from .slicer_json import read_markups
+from .slicer_mrml import read_bundle, read_scene
 from .slicer_nrrd import read_nrrd_labels
 
 # A reader returns None for a file that is sound, but holds something other than labels.
@@ -21,6 +22,8 @@ READERS: dict[str, Reader] = {
     ".mrk.json": read_markups,
     ".json": read_markups,
     ".fcsv": read_fcsv,
+    ".mrml": read_scene,
+    ".mrb": read_bundle,
     ".seg.nrrd": read_nrrd_labels,
     ".nrrd": read_nrrd_labels,
     ".nhdr": read_nrrd_labels,

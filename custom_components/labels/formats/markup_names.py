@@ -12,6 +12,7 @@ from ...tables.file_names import title_of
 from ..marks import Mark, Reading
 from ..names import is_selected, kind_of_name, listed, words_of
 from ..options import LabelOptions
+from .slicer_readings import markups_stem
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ _IDLE_WORD = re.compile(
 
 
 def reading_of_markups(path: Path, marks: Sequence[NamedMark], options: LabelOptions, index: ScanIndex) -> Reading:
-    stem = re.sub(r"(?i)(\.mrk)?\.(json|fcsv)$", "", path.name)
+    stem = markups_stem(path)
     spellings = [[one for name in (*names, stem) for one in _spellings(name, index)] for _, names in marks]
     if options.select:
         kept = [any(is_selected(name, options.select) for name in names) for names in spellings]

@@ -12,11 +12,13 @@ import numpy as np
 from ...errors import InputError
 from ...geometry import Array
 from ...geometry.frames import lps_from_frame
+from ...outputs.markups import Provenance
 from ...tables import read_text
 from ...tables.exams import ScanIndex
 from ..marks import MAX_LABEL_MM, MODEL_LABELLED, Mark, Reading
 from ..options import LabelOptions
 from .markup_names import NamedMark, reading_of_markups
+from .slicer_readings import OriginalMarkups, SavedMarkups, markups_stem, provenance_of
 
 # How the files of one reader's nodes differ: Slicer saves each node under its name.
 _NODE = re.compile(r"(?i)(?:(?:^|[-_ ])(?:roi|nodule|lesion|line|long|short|axis|[rlfp]|cc)(?:[-_ ]?\d+)?)+$")
@@ -26,32 +28,40 @@ def read_markups(path: Path, options: LabelOptions, index: ScanIndex) -> Reading
     content = json.loads(read_text(path))
     if not path.name.lower().endswith(".mrk.json") and not (isinstance(content, dict) and "markups" in content):
         return None
-    markups = [markup for markup in content["markups"] if not _was_saved_anew(markup, path)]
-    named = [one for markup in markups for one in _named_marks(markup, markups_reader(path))]
-    reading = reading_of_markups(path, named, options, index)
+    markups = content["markups"]
+    named = [list(_named_marks(markup, markups_reader(path))) for markup in markups]
+    reading = reading_of_markups(path, [one for own in named for one in own], options, index)
     marks = reading.marks
     oversized = [mark.diameter_mm for mark in marks if mark.diameter_mm <= 0 or mark.diameter_mm > MAX_LABEL_MM]
     if oversized:
         raise InputError(f"one markup is {oversized[0]:.0f} mm across, which is no nodule's size")
-    # A scan in which the model found nothing has an empty file among the results.
-    unopened = not content["markups"] and (path.absolute().parent.parent / "detections.csv").is_file()
-    untouched = bool(markups) and all(map(_is_untouched, markups))
-    return replace(reading, by_model=untouched or (unopened and path.absolute().parent.name == "markups"))
+    if not markups:  # as for a scan in which the model found nothing
+        folder = path.absolute().parent
+        return OriginalMarkups([], by_model=folder.name == "markups" and (folder.parent / "detections.csv").is_file())
+    untouched = all(map(_is_untouched, markups))
+    if len(markups) == 1 and not untouched:
+        volume_id = next((str(one.get("associatedNodeID", "")) for one in _placed(markups[0])), "")
+        provenance = _provenance(markups[0], markups_stem(path))
+        return SavedMarkups(**vars(reading), provenance=provenance, volume_id=volume_id)
+    numbered = dict[int, Mark]()
+    for markup, own in zip(markups, named, strict=True):
+        provenance = _provenance(markup, "")
+        if provenance and own and own[0][0] in marks:
+            numbered.setdefault(provenance.number, own[0][0])
+    if not numbered:
+        return replace(reading, by_model=untouched)
+    return OriginalMarkups(**vars(replace(reading, by_model=untouched)), numbered=numbered)
 
 
 def markups_reader(path: Path) -> str:
     """Files in one folder whose names differ only in a node's name, such as ``L_1`` or ``roi2``, are one reader's."""
-    return str(path.with_name("_" + _NODE.sub("", re.sub(r"(?i)(\.mrk)?\.(json|fcsv)$", "", path.name))))
+    return str(path.with_name("_" + _NODE.sub("", markups_stem(path))))
 
 
-def _was_saved_anew(markup: dict[str, Any], path: Path) -> bool:
-    """A corrected box, saved beside the file that it came from, takes the place of the original."""
-    name = f"{markup.get('name')}.mrk.json"
-    return (
-        name != path.name
-        and bool(re.fullmatch(r"[^/\\]{1,230}_roi\d+\.mrk\.json", name))
-        and path.with_name(name).exists()
-    )
+def _provenance(markup: dict[str, Any], stem: str) -> Provenance | None:
+    """Slicer saves no name in the file, but names the file after the node."""
+    descriptions = [str(one.get("description", "")) for one in markup.get("controlPoints", [])[:1]]
+    return provenance_of(str(markup.get("name") or stem), *descriptions, str(markup.get("labelFormat", "")))
 
 
 def _is_untouched(markup: dict[str, Any]) -> bool:
