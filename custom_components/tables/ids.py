@@ -5,6 +5,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 
 from ..errors import InputError
@@ -15,6 +16,7 @@ logger = logging.getLogger(__name__)
 MAX_NAME_BYTES = 200  # leaves room for an extension within the usual 255
 
 
+@lru_cache(1 << 16)  # A table names each scan in many rows.
 def loose(name: str) -> str:
     """An id without what a spreadsheet or a typist changes: letter case, an extension, leading zeros, commas."""
     name = unicodedata.normalize("NFKC", name).strip(" \t\0.").replace("\\", "/")

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -63,6 +64,8 @@ class Table:
     def optional_numbers(self, column: str, units: Mapping[str, float] = MM_PER_UNIT) -> Array:
         """NaN for a cell that holds no number. One of ``units``, in the cell or in the column's name, is applied."""
         unit = self.unit(column) if self.has(column) else ""
+        with suppress(ValueError):  # A program's table holds only plain numbers, and may hold millions.
+            return np.array([float(cell) for cell in self._cells(column)]) * units.get(unit, 1.0)
         cells = self.texts(column)
         values = np.array([number(cell, self.separator != ",", units, unit) for cell in cells])
         # Where the other cells have one decimal mark, the other mark may set off thousands.
