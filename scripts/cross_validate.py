@@ -15,14 +15,14 @@ from custom_components.bundle_files import bundle_folder, bundle_names
 from custom_components.errors import InputError
 from custom_components.geometry import Nodules
 from custom_components.labels import fold_split, folds_of
-from custom_components.metrics import Froc, match_marks
-from custom_components.outputs.scores import describe_score, write_score
+from custom_components.metrics import Froc, match_item
+from custom_components.outputs.score_texts import describe_score
+from custom_components.outputs.scores import write_score
 from custom_components.tables.annotations import read_detections
 from custom_components.tables.datalists import (
     DataList,
     identities,
     item_id,
-    item_truth,
     read_datalist,
     write_datalist,
 )
@@ -84,7 +84,7 @@ def main() -> None:
         tested = evaluate(options.bundle, folder / "test.json", run / "model.pt", run / "test")
         marks = read_detections(tested / "detections.csv")
         for item in test:
-            pooled.append(match_marks(marks.get(item_id(item), Nodules.of()), *item_truth(item)))
+            pooled.append(match_item(marks.get(item_id(item), Nodules.of()), item))
         if options.outside:
             scored = evaluate(options.bundle, out / "outside.json", run / "model.pt", run / "outside")
             outside_cpm[fold] = json.loads((scored / "froc.json").read_text())["cpm"]

@@ -9,12 +9,13 @@ from io import TextIOWrapper
 
 from .. import __version__
 from ..errors import InputError
-from . import detect, evaluate, export, prepare, propose, score, train, weak_labels, where
+from . import compare, detect, evaluate, export, prepare, propose, score, train, weak_labels, where
 
 DESCRIPTION = "Find lung nodules in chest CT. For research; not a medical device."
 COMMANDS = {
     "detect": detect,
     "score": score,
+    "compare": compare,
     "prepare": prepare,
     "weak-labels": weak_labels,
     "train": train,

@@ -1,29 +1,30 @@
-"""Score detections by LUNA16's rules, and write froc.json and froc.png."""
+"""Score detections by LUNA16's rules, and write the figures, the FROC curve and a row for each nodule."""
 
-from argparse import ArgumentParser, Namespace
+import math
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
+from typing import Any
 
 from .arguments import add_labels, add_partial, label_settings
 
-EXAMPLE = "nodules score results/detections.csv --annotations annotations.csv --scans results/scans.csv --out results"
+EXAMPLE = "nodules score results --annotations annotations.csv --out results"
+DETECTIONS = "a folder of results, or a CSV: seriesuid, coordX, coordY, coordZ, probability"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("detections", type=Path, metavar="DETECTIONS", help=DETECTIONS)
+    add_scoring(parser, "from which score up a mark counts (default: the run's own)")
+
+
+def add_scoring(parser: ArgumentParser, threshold_help: str) -> None:
     add = parser.add_argument
-    add(
-        "detections",
-        type=Path,
-        metavar="DETECTIONS",
-        help="CSV: seriesuid, coordX, coordY, coordZ, probability",
-    )
     add_labels(parser, required=True)
     add_partial(parser)
     add(
         "--scans",
-        required=True,
         type=Path,
         metavar="CSV",
-        help="the scans that count: scans.csv, or one id a line",
+        help="the scans that count: scans.csv, or one id a line (default: the scans.csv among the results)",
     )
     add(
         "--images",
@@ -33,23 +34,46 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="the scans themselves, where the labels are in pixels or are points with no size",
     )
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("--threshold", action="append", default=[], type=number, metavar="SCORE", help=threshold_help)
+    either(
+        "--false-positives",
+        type=rate,
+        metavar="RATE",
+        help="set the threshold for this many false positives a scan (default: 1, where no run has a threshold)",
+    )
     add("--out", required=True, type=Path, metavar="DIR", help="where to write; earlier scores are set aside")
 
 
-def run(options: Namespace) -> None:
+def number(text: str) -> float:
+    if not math.isfinite(float(text)):
+        raise ArgumentTypeError(f"{text} is not a finite number")
+    return float(text)
+
+
+def rate(text: str) -> float:
+    if number(text) < 0:
+        raise ArgumentTypeError(f"{text} is below 0")
+    return float(text)
+
+
+def scoring_settings(options: Namespace) -> dict[str, Any]:
+    """What ``add_scoring`` asks about the labels and the scans, as ``frocs_of_submissions`` takes it."""
     from ..io import find_scans
     from ..labels import LabelOptions
-    from ..labels.score_tables import froc_of_tables
-    from ..outputs.scores import describe_score, write_score
 
-    froc = froc_of_tables(
-        options.detections,
-        options.annotations,
-        options.excluded,
-        options.scans,
-        LabelOptions(**label_settings(options)),
-        find_scans(options.images),
-        options.partial,
-    )
-    print(describe_score(write_score(options.out, froc)))
-    print(f"Wrote froc.json and froc.png in {options.out}")
+    settings = {name: vars(options)[name] for name in ("annotations", "excluded", "scans", "partial")}
+    return settings | {"options": LabelOptions(**label_settings(options)), "images": find_scans(options.images)}
+
+
+def run(options: Namespace) -> None:
+    from ..labels.score_tables import frocs_of_submissions
+    from ..labels.submissions import Submission, thresholds_of
+    from ..outputs.score_texts import describe_score
+    from ..outputs.scores import SCORE_FILES, write_score
+
+    submissions = [Submission(options.detections)]
+    frocs = frocs_of_submissions(submissions, **scoring_settings(options))
+    thresholds = thresholds_of(submissions, frocs, options.threshold, options.false_positives)
+    print(describe_score(write_score(options.out, frocs[0], thresholds[0])))
+    print(f"Wrote {', '.join(SCORE_FILES)} in {options.out}")

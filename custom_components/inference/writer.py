@@ -21,7 +21,8 @@ from ..outputs.batch import Batch
 from ..outputs.markups import write_markups
 from ..outputs.report import write_report
 from ..outputs.results import ScanResult, as_nodules, describe_result, write_tables
-from ..outputs.scores import describe_score, write_score
+from ..outputs.score_texts import describe_score
+from ..outputs.scores import write_score
 from ..outputs.structured_report import write_structured_report
 from ..ranks import by_the_leader, gathered, leading
 from ..tables.datalists import Item
@@ -93,7 +94,9 @@ class WriteResults:
         self._batch.add(place, result)
         self._statuses.append(result.status)
         if truth is not None:
-            self._hits.append(output["hits"])
+            patient = str(item.get("patient") or result.patient_id)
+            failed = result.status == "failed"
+            self._hits.append(replace(output["hits"], seriesuid=result.seriesuid, patient=patient, failed=failed))
         text = describe_result(result, self.describe.display_threshold)
         remark = "(from the interrupted run) " if "recalled" in item else ""
         tqdm.write(f"[{len(self._statuses)}/{engine.state.epoch_length}] {remark}{text}")
@@ -130,7 +133,7 @@ class WriteResults:
             return
         staged = self._batch.staging()
         write_tables(staged, self._batch)
-        score = write_score(staged, Froc(hits)) if hits else None
+        score = write_score(staged, Froc(hits), self.describe.display_threshold) if hits else None
         write_report(staged, self._batch, self.describe.display_threshold, self.record.model_name, score)
         self.record.write(staged)
         self._batch.publish()

@@ -1,6 +1,8 @@
-"""The LUNA16 score."""
+"""The LUNA16 score, and the paired comparison of two."""
 
-from .froc import FALSE_POSITIVE_RATES, Froc, score_froc
-from .hits import ScanHits, match_marks
+from .comparison import compare_frocs
+from .froc import FALSE_POSITIVE_RATES, Froc
+from .hits import ScanHits, match_item, match_marks
+from .summary import score_froc
 
-__all__ = ["FALSE_POSITIVE_RATES", "Froc", "ScanHits", "match_marks", "score_froc"]
+__all__ = ["FALSE_POSITIVE_RATES", "Froc", "ScanHits", "compare_frocs", "match_item", "match_marks", "score_froc"]

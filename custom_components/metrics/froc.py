@@ -1,18 +1,18 @@
-"""The free-response ROC curve over many scans, and LUNA16's summary of it."""
+"""The free-response ROC curve over many scans."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..geometry import Array
 from .hits import ScanHits
+from .resampling import Patients
 
 FALSE_POSITIVE_RATES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)  # LUNA16's, a scan
-RESAMPLINGS = 1000  # LUNA16's
-SIZE_EDGES_MM = (0.0, 6.0, 10.0, 20.0, np.inf)  # ours
 
 
 class Froc:
@@ -50,17 +50,29 @@ class Froc:
     def sensitivity(self, rates: Any = FALSE_POSITIVE_RATES, among: Array | bool = True) -> Array:
         return np.interp(rates, *self.curve(among=among))
 
-    def draw(self, rng: np.random.Generator) -> Array:
-        """How many times each scan counts in one resampling. Complete scans are drawn apart from the others."""
-        groups = (np.flatnonzero(self.complete), np.flatnonzero(~self.complete))
-        drawn = [group[rng.integers(len(group), size=len(group))] for group in groups if len(group)]
-        return np.bincount(np.concatenate(drawn), minlength=len(self.scans))
+    def counts_at(self, threshold: float) -> tuple[Array, Array]:
+        """For each scan, the nodules that are found and the false positives, from this score up."""
+        scans = len(self.scans)
+        return self.nodules.reaching(threshold, scans), self.false_positives.reaching(threshold, scans)
 
-    def resampled(self, rates: Any, rng: np.random.Generator) -> Array:
-        """Sensitivity ``[resampling, rate]``. Resamplings that drew no nodule are left out."""
-        curves = (self.curve(self.draw(rng)) for _ in range(RESAMPLINGS))
-        rows = np.array([np.interp(rates, *curve) for curve in curves])
-        return rows[np.isfinite(rows[:, 0])]
+    def rate_at(self, threshold: float) -> float:
+        """False positives a scan from this score up."""
+        ascending = self.false_positives.score[::-1]
+        return float((len(ascending) - bisect_left(ascending, threshold)) / max(self.complete.sum(), 1))
+
+    def threshold_for(self, rate: float) -> float:
+        """The lowest score from which up there are at most this many false positives a scan."""
+        allowed = int(rate * self.complete.sum() + 1e-6)
+        false = self.false_positives.score
+        too_low = false[allowed] if allowed < len(false) else -np.inf
+        scores = np.concatenate([self.nodules.score, false])
+        if (scores > too_low).any():
+            return float(scores[scores > too_low].min())
+        return float(np.nextafter(too_low, np.inf)) if len(false) else 0.0
+
+    @cached_property
+    def patients(self) -> Patients:
+        return Patients(self.scans)
 
     @property
     def cpm(self) -> float:
@@ -87,58 +99,13 @@ class _Ranked:
         order = np.argsort(-score, kind="stable")
         return _Ranked(score[order], scan[order], order)
 
+    def reaching(self, threshold: float, scans: int) -> Array:
+        """How many of each scan's scores reach the threshold."""
+        return np.bincount(self.scan[self.score >= threshold], minlength=scans)
+
     def counts_above_and_at(self, thresholds: Array) -> Array:
         """0, then for each threshold how many scores exceed it and how many reach it."""
         above = np.searchsorted(-self.score, -thresholds, side="left")
         reached = np.searchsorted(-self.score, -thresholds, side="right")
         by_turns = np.column_stack([above, reached]).ravel()
         return np.concatenate([[0], by_turns]).astype(int)
-
-
-def score_froc(froc: Froc, rng: np.random.Generator) -> dict[str, Any]:
-    """The content of ``froc.json``. Figures are None where there is no nodule, or no complete scan."""
-    found = np.isfinite(froc.nodules.score)
-    resampled = froc.resampled(FALSE_POSITIVE_RATES, rng)
-    return {
-        **_figures(froc, np.ones_like(found)),
-        "false_positives_per_scan": list(FALSE_POSITIVE_RATES),
-        "cpm_interval": _interval(resampled.mean(axis=1)),
-        "sensitivity_interval": _interval(resampled),
-        "incomplete_scans": int((~froc.complete).sum()),
-        "counts": {
-            "scans": len(froc.scans),
-            "nodules": len(found),
-            "found": int(found.sum()),
-            "missed": int((~found).sum()),
-            "marks": sum(scan.marks for scan in froc.scans),
-            "false_positives": len(froc.false_positives.score),
-            "marks_on_excluded": sum(scan.marks_on_excluded for scan in froc.scans),
-            "repeat_hits": sum(scan.repeat_hits for scan in froc.scans),
-        },
-        "by_size": [_size_group(froc, low, high) for low, high in pairwise(SIZE_EDGES_MM)],
-    }
-
-
-def _figures(froc: Froc, among: Array) -> dict[str, Any]:
-    if not among.any() or not froc.complete.any():
-        return {"cpm": None, "sensitivity": [None] * len(FALSE_POSITIVE_RATES)}
-    sensitivity = froc.sensitivity(among=among)
-    return {"cpm": float(sensitivity.mean()), "sensitivity": sensitivity.tolist()}
-
-
-def _interval(resamplings: Array) -> Any:
-    """The central 95%, as a pair, or as a pair for each column."""
-    if not len(resamplings):
-        return None
-    return np.percentile(resamplings, [2.5, 97.5], axis=0).T.tolist()
-
-
-def _size_group(froc: Froc, from_mm: float, below_mm: float) -> dict[str, Any]:
-    among = (froc.diameter_mm >= from_mm) & (froc.diameter_mm < below_mm)
-    return {
-        "from_mm": from_mm,
-        "below_mm": below_mm if np.isfinite(below_mm) else None,
-        "nodules": int(among.sum()),
-        "found": int(np.isfinite(froc.nodules.score[among]).sum()),
-        **_figures(froc, among),
-    }

@@ -1,10 +1,11 @@
 """LUNA16's rules for which marks of one scan are hits, false positives or neither."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..geometry import Array, Nodules
+from ..tables.datalists import Item, item_id, item_truth
 
 MAX_MARKS = 100  # LUNA16's
 
@@ -18,6 +19,10 @@ class ScanHits:
     marks_on_excluded: int
     repeat_hits: int
     complete: bool = True  # whether the scan counts in the rate of false positives
+    nodule_center_lps_mm: Array = field(default_factory=lambda: np.empty((0, 3)))
+    seriesuid: str = ""
+    patient: str = ""  # empty where it is unknown
+    failed: bool = False  # whether the scan could not be searched
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,4 +58,11 @@ def match_marks(marks: Nodules, nodules: Nodules, excluded: Nodules, complete: b
         marks_on_excluded=verdicts.count("excluded", "unlabelled"),
         repeat_hits=int(verdicts.hits.sum() - verdicts.hits.any(axis=1).sum()),
         complete=complete,
+        nodule_center_lps_mm=nodules.center_lps_mm,
     )
+
+
+def match_item(marks: Nodules, item: Item, failed: bool = False) -> ScanHits:
+    """Against the labels of a data list's item, which also says whose scan it is."""
+    hits = match_marks(marks, *item_truth(item))
+    return replace(hits, seriesuid=item_id(item), patient=str(item.get("patient") or ""), failed=failed)

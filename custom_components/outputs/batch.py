@@ -21,6 +21,7 @@ PUBLISHED = (
     "report.html",
     "froc.json",
     "froc.png",
+    "froc_nodules.csv",
     "markups",
     "sr",
 )

@@ -94,7 +94,8 @@ def _listed_scans(table: Table) -> Iterator[ScanSource]:
         # A row that stands for no one scan would lower the false-positive rate.
         is_scan = statuses[row] != "skipped" and not stand_ins[row] and not name.startswith(UNNAMED)
         skipped = "" if is_scan else "it was skipped"
-        yield ScanSource(name, table.path, facts=facts, skipped=skipped, stand_in=stand_ins[row])
+        fault = "it failed" if statuses[row] == "failed" else ""
+        yield ScanSource(name, table.path, facts=facts, skipped=skipped, stand_in=stand_ins[row], fault=fault)
 
 
 def _bare_ids(path: Path) -> list[str]:

@@ -241,6 +241,7 @@ def test_nothing_opens_a_connection_and_only_detection_loads_torch():
     assert (
         watched("score", "out/detections.csv", "--annotations", "t.csv", "--scans", "out/scans.csv", "--out", "s") == []
     )
+    assert watched("compare", "out", "out", "--annotations", "t.csv", "--out", "s") == []
     assert watched("prepare", "in", "--annotations", "t.csv", "--out", "list.json") == []
     assert watched("weak-labels", "in", "--table", "t.csv", "--out", "weak.json") == []
 

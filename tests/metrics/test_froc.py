@@ -4,9 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from custom_components.geometry import Nodules
-from custom_components.labels.score_tables import froc_of_tables
+from custom_components.labels.score_tables import frocs_of_submissions
+from custom_components.labels.submissions import Submission
 from custom_components.metrics import FALSE_POSITIVE_RATES, Froc, match_marks, score_froc
-from custom_components.outputs.scores import describe_score, write_score
+from custom_components.outputs.score_texts import describe_score
+from custom_components.outputs.scores import write_score
 
 NONE = Nodules.of()
 
@@ -17,7 +19,8 @@ def on_a_line(xs, diameter=10.0, score=1.0):
 
 def test_the_official_figures(real_data):
     tables = ("deeplung_dpn26_submission", "annotations", "annotations_excluded", "seriesuids")
-    froc = froc_of_tables(*(real_data / "luna16" / f"{name}.csv" for name in tables))
+    detections, *others = (real_data / "luna16" / f"{name}.csv" for name in tables)
+    (froc,) = frocs_of_submissions([Submission(detections)], *others)
     score = score_froc(froc, np.random.default_rng(0))
     official = [0.692243, 0.768971, 0.823777, 0.865093, 0.892917, 0.917369, 0.933390]
     assert np.round(score["sensitivity"], 6).tolist() == official
@@ -103,7 +106,7 @@ def test_an_incomplete_scan_gives_nodules_but_no_false_positives():
 def test_complete_and_incomplete_scans_are_resampled_apart():
     scans = [match_marks(NONE, NONE, NONE, complete=number % 4 == 0) for number in range(12)]
     rng = np.random.default_rng(0)
-    draws = np.array([Froc(scans).draw(rng) for _ in range(20)])
+    draws = np.array([Froc(scans).patients.draw(rng) for _ in range(20)])
     assert set(draws[:, ::4].sum(axis=1)) == {3}
     assert set(draws.sum(axis=1)) == {12}
     assert draws.std(axis=0).all()
