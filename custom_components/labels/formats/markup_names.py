@@ -22,6 +22,7 @@ _IDLE_WORD = re.compile(
     r"\b(?:[a-z]|\d+|oc|cc|markups?|fiducials?|points?|list|line|closed|curve|box|roi|"
     r"[rl][uml]l|lingula|left|right|upper|middle|lower|lobe|lung|long|short|axis|diameter|cent(?:er|re)|[cm]m)\b"
 )
+_CROPPING_BOX = re.compile(r"(?i)(?:volume rendering|crop volume) roi")  # Slicer's tools make these.
 
 
 def reading_of_markups(path: Path, marks: Sequence[NamedMark], options: LabelOptions, index: ScanIndex) -> Reading:
@@ -54,6 +55,8 @@ def _title(name: str, index: ScanIndex) -> str:
 
 def _telling_words(name: str, index: ScanIndex) -> tuple[str, str]:
     """The name's kind, and those of its words that could say what it marks."""
+    if _CROPPING_BOX.match(name):
+        return "other", ""
     title = _title(name, index)
     words = " ".join(_IDLE_WORD.sub("", words_of(title)).split())
     return "nodule" if kind_of_name(title) == "nodule" else kind_of_name(words), words

@@ -88,13 +88,13 @@ def marks_of_findings(findings: Mapping[int, Sequence[float]]) -> dict[int, Mark
 
 
 def labels_of_scenes(readings: Mapping[Path, Reading], linker: SlicerLinker) -> list[SceneLabels]:
-    """Of a scene's masks, only those count that are among the labels, and that have no name of their own."""
-    unnamed = {path.resolve(): one for path, one in readings.items() if NEW_NODE_NAME.match(path.name)}
+    """Of the masks beside a scene, it takes those that have only Slicer's name. The others' names link them."""
+    by_file = {path.resolve(): reading for path, reading in readings.items()}
     found = dict[tuple[Path, str], SceneLabels]()
     for path, scene in readings.items():
         if not isinstance(scene, Scene):
             continue
-        nodes = [_with_mask(node, unnamed) for node in scene.nodes]
+        nodes = [_with_mask(node, by_file) for node in scene.nodes]
         nodes = [node for node in nodes if node.is_markup or node.reading]
         if scene.nodes and not nodes:
             continue
@@ -106,10 +106,10 @@ def labels_of_scenes(readings: Mapping[Path, Reading], linker: SlicerLinker) -> 
     return list(found.values())
 
 
-def _with_mask(node: SceneNode, unnamed: Mapping[Path, Reading]) -> SceneNode:
+def _with_mask(node: SceneNode, by_file: Mapping[Path, Reading]) -> SceneNode:
     if node.reading or not node.file or not NEW_NODE_NAME.fullmatch(node.name):
         return node
-    return replace(node, reading=unnamed.get(node.file.resolve()))
+    return replace(node, reading=by_file.get(node.file.resolve()))
 
 
 def _refuse_shared_files(scenes: Sequence[SceneLabels], linker: SlicerLinker) -> None:

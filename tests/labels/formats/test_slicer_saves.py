@@ -69,10 +69,8 @@ def test_with_a_scene_every_edit_arrives(way, name, cut):
     volume(UID[:-30] + "832260670372728970918746541371")
     volume(UID[:-1] + "7")
     session = corrected(name, cut)
-    if len({session.file_name(node) for node in session.nodes}) < 3 and way not in ("default", "scene itself"):
-        session.nodes[0].name = "kept"  # Slicer asks for another name where two files would share one.
-    elif len({session.file_name(node) for node in session.nodes}) < 3:
-        session.nodes[1].name = "edited"
+    if len({session.file_name(node) for node in session.nodes}) < 3:
+        session.nodes[1].name = "edited"  # Slicer asks before one node's file overwrites another's.
     found = items(SAVES[way](session))
     assert list(found) == [name]
     check(found[name], [KEPT, EDITED, ADDED])
@@ -172,6 +170,13 @@ def test_a_box_that_is_renamed_as_no_nodule_is_background():
     check(only(session.save("scene")), [KEPT, DRAWN])
     session.nodes[2].modified = True
     check(only(session.save("alone", scene=None)), [], [KEPT, DRAWN])
+
+
+@pytest.mark.parametrize("way", ["default", "bundle"])
+def test_the_box_that_crops_a_volume_rendering_is_no_nodule(way):
+    session = opened()
+    session.add(CENTER, 300).name = "Volume rendering ROI"
+    check(only(SAVES[way](session)), [KEPT, DRAWN, FALSE])
 
 
 def test_two_scans_in_one_scene():
