@@ -13,6 +13,7 @@ from .hits import ScanHits
 from .resampling import Patients
 
 FALSE_POSITIVE_RATES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)  # LUNA16's, a scan
+SIZE_EDGES_MM = (0.0, 6.0, 10.0, 20.0, np.inf)  # ours
 
 
 class Froc:

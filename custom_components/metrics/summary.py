@@ -7,10 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from ..geometry import Array
-from .froc import FALSE_POSITIVE_RATES, Froc
+from .froc import FALSE_POSITIVE_RATES, SIZE_EDGES_MM, Froc
 from .resampling import RESAMPLINGS, open_interval
 
-SIZE_EDGES_MM = (0.0, 6.0, 10.0, 20.0, np.inf)  # ours
 DEFAULT_RATE = 1.0  # ours: the false positives a scan that set the threshold where nothing else does
 
 

@@ -103,7 +103,8 @@ def test_labels_in_ras_on_a_skipped_reconstruction_count_in_detect_and_in_score(
     labels = "--annotations", "t.csv", "--frame", "ras", "--scans", "out/scans.csv"
     assert nodules_command("score", "out/detections.csv", *labels, "--out", "s") == 0
     assert json.loads(Path("s/froc.json").read_text())["cpm"] == 1
-    assert Path("s/froc.json").read_text() == Path("out/froc.json").read_text()
+    for name in ("froc.json", "froc_nodules.csv"):
+        assert Path("s", name).read_text() == Path("out", name).read_text()
 
 
 def test_a_zipped_exam_whose_best_series_is_damaged_is_searched_and_scored_once():
