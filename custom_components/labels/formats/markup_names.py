@@ -12,6 +12,7 @@ from ...tables.file_names import title_of
 from ..marks import Mark, Reading
 from ..names import is_selected, kind_of_name, listed, words_of
 from ..options import LabelOptions
+from .slicer_readings import markups_stem
 
 logger = logging.getLogger(__name__)
 
@@ -21,10 +22,11 @@ _IDLE_WORD = re.compile(
     r"\b(?:[a-z]|\d+|oc|cc|markups?|fiducials?|points?|list|line|closed|curve|box|roi|"
     r"[rl][uml]l|lingula|left|right|upper|middle|lower|lobe|lung|long|short|axis|diameter|cent(?:er|re)|[cm]m)\b"
 )
+_CROPPING_BOX = re.compile(r"(?i)(?:volume rendering|crop volume) roi")  # Slicer's tools make these.
 
 
 def reading_of_markups(path: Path, marks: Sequence[NamedMark], options: LabelOptions, index: ScanIndex) -> Reading:
-    stem = re.sub(r"(?i)(\.mrk)?\.(json|fcsv)$", "", path.name)
+    stem = markups_stem(path)
     spellings = [[one for name in (*names, stem) for one in _spellings(name, index)] for _, names in marks]
     if options.select:
         kept = [any(is_selected(name, options.select) for name in names) for names in spellings]
@@ -53,6 +55,8 @@ def _title(name: str, index: ScanIndex) -> str:
 
 def _telling_words(name: str, index: ScanIndex) -> tuple[str, str]:
     """The name's kind, and those of its words that could say what it marks."""
+    if _CROPPING_BOX.match(name):
+        return "other", ""
     title = _title(name, index)
     words = " ".join(_IDLE_WORD.sub("", words_of(title)).split())
     return "nodule" if kind_of_name(title) == "nodule" else kind_of_name(words), words
