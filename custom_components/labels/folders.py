@@ -34,10 +34,10 @@ NNUNETS_PREDICTION_SETTINGS = "predict_from_raw_data_args.json"
 
 
 def read_label_files(
-    root: Path, scans: Sequence[ScanSource], options: LabelOptions
+    root: Path, scans: Sequence[ScanSource], options: LabelOptions, already_read: Collection[Path] = ()
 ) -> tuple[dict[Path, Reading], list[ScanSource]]:
     """Each file's reading, with a key; and the scans, less any label file that was found among them."""
-    paths = list(files_in(root))
+    paths = [path for path in files_in(root) if path not in already_read]
     proposed = {path for path in paths if _in_datastore(path, "original")}
     if proposed and any(_in_datastore(path, "final") for path in paths):
         logger.info("Left out %d files in labels/original, where MONAI Label keeps its models' output.", len(proposed))
@@ -57,10 +57,10 @@ def read_label_files(
             names = (*reading.names, *filter(None, [titles.get(path)]))
             readings[path] = replace(reading, by_model=reading.by_model or _is_model_output(path), names=names)
     _refuse_archives([path for path in paths if path not in readings], list(files_in(root)), of_scans)
-    if not readings:
+    if not readings and not already_read:
         raise InputError(
             f"{root} is not a table (CSV, xlsx), and holds no masks (NIfTI, NRRD, MetaImage), Slicer markups, "
-            "DICOM SEG or RTSTRUCT, or LIDC's XML"
+            "DICOM SEG or RTSTRUCT, LIDC's XML, or a report's decisions"
         )
     unread = [path for path in paths if path not in readings and path.absolute() not in of_scans]
     _account_for(unread)

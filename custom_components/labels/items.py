@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..geometry import Nodules
 from ..io import ScanSource
 from ..io.naming import UNNAMED
+from ..io.walking import files_in
 from ..tables import TABLE_SUFFIXES
 from ..tables.datalists import Item, item_is_complete, labelled_item
 from ..tables.exams import ExamKey, ScanIndex
@@ -21,6 +22,7 @@ from ..tables.typos import refuse_typos
 from ..tables.values import MISSING
 from .consensus import Consensus, as_balls, consensus
 from .folders import read_label_files
+from .formats.decisions import decision_files, read_decisions
 from .formats.label_tables import read_excluded_table, read_label_table
 from .marks import Mark, Reading
 from .names import is_selected, listed
@@ -52,8 +54,9 @@ def labelled_items(
         readings, lists_every_scan = read_label_table(annotations, options, ScanIndex(scans))
         by_model = [annotations] if any(reading.by_model for reading in readings) else []
     else:
-        by_path, scans = read_label_files(annotations, sources, options)
-        readings = list(by_path.values())
+        decisions = decision_files(files_in(annotations))
+        by_path, scans = read_label_files(annotations, sources, options, decisions)
+        readings = [*by_path.values(), *read_decisions(decisions)]
         lists_every_scan = False
         by_model = [path for path, reading in by_path.items() if reading.by_model]
     if by_model and not options.reviewed:
@@ -86,7 +89,8 @@ def labelled_items(
             results.append(consensus(marks, options.min_readers))
             ignore = Nodules.join([results[-1].ignore, as_balls(_marks(ignored.get(scan.seriesuid, [])))])
             complete = not options.incomplete and all(reading.complete for reading in own)
-            items.append(labelled_item(scan, results[-1].nodules, ignore, complete) | _grouping(scan, own))
+            item = labelled_item(scan, results[-1].nodules, ignore, complete)
+            items.append(item | _negatives(own, Nodules.join([results[-1].nodules, ignore])) | _grouping(scan, own))
     _report_marks([mark for own in of_scan.values() for mark in _marks(own)], results, options)
     _report_items(items, sum(not scan.skipped for scan in scans))
     return items
@@ -94,6 +98,13 @@ def labelled_items(
 
 def _marks(readings: Sequence[Reading]) -> list[Mark]:
     return [mark for reading in readings for mark in reading.marks]
+
+
+def _negatives(readings: Sequence[Reading], marked: Nodules) -> Item:
+    """The rejected findings, each once, but for those that lie in a nodule or an ignored finding."""
+    rejected = as_balls([mark for reading in readings for mark in reading.rejected])
+    boxes = rejected[~marked.cover(rejected.center_lps_mm)].boxes().tolist()
+    return {"negative": list(map(list, dict.fromkeys(map(tuple, boxes))))} if boxes else {}
 
 
 def _keys(readings: Sequence[Reading]) -> list[ExamKey]:
@@ -178,7 +189,7 @@ def _report_marks(marks: list[Mark], results: list[Consensus], options: LabelOpt
         logger.info("%d marks repeat another of the same nodule, which counts once.", repeats)
     ignored = sum(mark.ignored for mark in marks)
     if ignored:
-        logger.info("%d specks, small nodules and non-nodules are ignored.", ignored)
+        logger.info("%d specks, small nodules, non-nodules and undecided candidates are ignored.", ignored)
     points = sum(math.isnan(mark.diameter_mm) and not mark.ignored for mark in marks)
     if points:
         logger.warning(
