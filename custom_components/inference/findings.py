@@ -15,8 +15,7 @@ from ..io import Scan, ScanSource
 from ..io.dicom import Frame, nearest_frame
 from ..io.files import as_path
 from ..metrics.hits import Verdicts, judge_marks, match_marks
-from ..outputs.planes import as_base64_webp, three_planes
-from ..outputs.report import LOWEST_SHOWN
+from ..outputs.report import LOWEST_SHOWN, crop_round, overview_of, voxels_digest
 from ..outputs.results import Finding, ScanResult, as_nodules
 from ..tables import read_text
 
@@ -59,6 +58,7 @@ class Describe:
     ) -> ScanResult:
         """``truth`` is the labelled nodules, the findings to ignore, and whether every nodule is labelled."""
         source = searched.source
+        scan = searched.scan
         found = searched.found
         is_among_best = (np.arange(len(found)) < self.pictured) & (found.score >= LOWEST_SHOWN)
         drawn = (found.score >= self.display_threshold) | is_among_best
@@ -81,6 +81,8 @@ class Describe:
             accession_number=source.facts.accession_number,
             findings=findings,
             labelled=labelled,
+            overview=overview_of(scan, searched.lungs) if scan and searched.lungs else None,
+            voxels_digest=voxels_digest(scan) if scan else "",
         )
 
     def _findings(self, searched: Searched, frames: list[Frame], nodules: Nodules, drawn: list[bool]) -> list[Finding]:
@@ -95,17 +97,14 @@ class Describe:
                 score,
                 lobe,
                 image_number=nearest_frame(frames, center).number if frames else None,
-                picture=as_base64_webp(three_planes(scan, center, diameter)) if draw and scan is not None else "",
+                crop=crop_round(scan, center, diameter, frames) if draw and scan is not None else None,
             )
             for (center, diameter, score), lobe, draw in zip(nodules.rows(), lobes, drawn, strict=True)
         ]
 
 
 def _judged(findings: list[Finding], verdicts: Verdicts) -> list[Finding]:
-    return [
-        replace(finding, verdict=name, nodules_hit=np.flatnonzero(hits).tolist())
-        for finding, name, hits in zip(findings, verdicts.names.tolist(), verdicts.hits.T, strict=True)
-    ]
+    return [replace(finding, verdict=name) for finding, name in zip(findings, verdicts.names.tolist(), strict=True)]
 
 
 def _notes(searched: Searched, labelled: list[Finding]) -> list[str]:

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from ..errors import InputError
 from ..io.files import atomic_write, set_aside
+from .report import PICTURES_FOLDER
 from .results import ScanResult
 
 PUBLISHED = (
@@ -19,6 +20,7 @@ PUBLISHED = (
     "scans.csv",
     "run.json",
     "report.html",
+    PICTURES_FOLDER,
     "froc.json",
     "froc.png",
     "markups",

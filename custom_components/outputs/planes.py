@@ -1,8 +1,5 @@
 """A finding's three planes, in a lung window."""
 
-import base64
-from io import BytesIO
-
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
@@ -34,9 +31,3 @@ def three_planes(scan: Scan, center_lps_mm: Array | list[float], diameter_mm: fl
         pen.circle((left + middle, middle), radius, outline=OUTLINE)
         pen.line([(left, 0), (left, SIDE)], "black", width=2 if view else 0)
     return picture
-
-
-def as_base64_webp(picture: Image.Image) -> str:
-    stream = BytesIO()
-    picture.save(stream, "WEBP", quality=80, method=2)
-    return base64.b64encode(stream.getvalue()).decode()

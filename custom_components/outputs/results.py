@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypedDict
 
 from ..geometry import Nodules
 from ..tables import write_table
@@ -24,6 +24,26 @@ SCAN_COLUMNS = [
 ]
 
 
+class Crop(TypedDict):
+    """The voxels round a finding, for the report."""
+
+    field_mm: float  # the side of the square that is shown
+    shape: list[int]
+    index_from_lps: list[list[float]]  # (3, 4)
+    image_numbers: list[int | None]  # of each axial slice; DICOM only
+    slices: str  # a base64 JPEG of the axial slices, one below the other
+
+
+class Overview(TypedDict):
+    """A coarse grid over the lungs, and its projections as base64 JPEGs."""
+
+    shape: list[int]
+    spacing_mm: list[float]
+    index_from_lps: list[list[float]]  # (3, 4)
+    frontal: str
+    lateral: str
+
+
 @dataclass(frozen=True)
 class Finding:
     """A candidate, or a labelled nodule that was missed."""
@@ -34,8 +54,7 @@ class Finding:
     estimated_lobe: str = ""  # "RUL", "RUL or RML", the side alone as "R" or "L", or empty
     image_number: int | None = None  # DICOM only
     verdict: str = ""  # with truth: hit, repeat hit, excluded, false positive, unlabelled or missed
-    nodules_hit: list[int] = field(default_factory=list)  # with truth: which labelled nodules it lies in
-    picture: str = ""  # base64 WebP
+    crop: Crop | None = None
 
     @property
     def site(self) -> str:
@@ -58,6 +77,8 @@ class ScanResult:
     accession_number: str = ""
     findings: list[Finding] = field(default_factory=list)  # best first
     labelled: list[Finding] = field(default_factory=list)  # with truth: each nodule, scored by its best hit or 0
+    overview: Overview | None = None
+    voxels_digest: str = ""
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:

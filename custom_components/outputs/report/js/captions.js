@@ -1,0 +1,61 @@
+// What names a scan and an entry, on screen and on paper.
+import { coloured, element, paragraph } from "./dom.js";
+import { findingsAmong } from "./filters.js";
+import { listing } from "./listing.js";
+import { allEntries, diameterOf, judgementOf } from "./reviews.js";
+import { state } from "./state.js";
+import { counted, dateOf, joined, scoreOf, siteOf } from "./words.js";
+
+const ENTRY_NAMES = { model: "Finding", label: "Labelled nodule", carried: "Earlier finding" };
+
+export function scanTitle(scan) {
+  return scan.patient_id ? joined(`Patient ${scan.patient_id}`, dateOf(scan)) : joined(scan.seriesuid, dateOf(scan));
+}
+
+export function scanCaption(scan) {
+  const exam = joined(
+    scan.accession_number && `accession ${scan.accession_number}`,
+    scan.series_number !== null && `series ${scan.series_number}`,
+    scan.patient_id ? scan.seriesuid : "no patient id",
+  );
+  const note = scan.status === "ok" ? scan.message : `Not searched (${scan.status}): ${scan.message}`;
+  return [
+    element("h2", {}, scanTitle(scan)),
+    paragraph(exam, "aside"),
+    paragraph(note, scan.status === "failed" ? "failed" : "note"),
+  ];
+}
+
+/** Its truth and its decision, each after a separator. */
+export function entryTags(scan, entry) {
+  return [entry.verdict, judgementOf(scan, entry).decision].filter(Boolean).flatMap((tag) => [" · ", coloured(tag)]);
+}
+
+export function entryCaption(scan, entry) {
+  const judgement = judgementOf(scan, entry);
+  const was = judgement.corrected_diameter_mm === null ? "" : ` (corrected from ${entry.diameter_mm.toFixed(1)})`;
+  const score = scoreOf(entry) === null ? "no candidate" : `score ${entry.score.toFixed(3)}`;
+  const title = joined(`${diameterOf(scan, entry).toFixed(1)} mm${was}`, judgement.type, score);
+  const place = joined(
+    siteOf(entry),
+    entry.image_number !== null && `image ${entry.image_number}`,
+    `LPS ${entry.center_lps_mm.map((value) => value.toFixed(1)).join(", ")} mm`,
+  );
+  return [
+    element("h3", {}, `${ENTRY_NAMES[entry.source]} ${entry.id}: ${title}`, ...entryTags(scan, entry)),
+    paragraph(place, "aside"),
+  ];
+}
+
+/** What the open scan has besides its listed entries. Decisions on those still count. */
+export function leftOutText() {
+  const { scan } = state;
+  if (scan.status !== "ok") return "";
+  const hidden = allEntries(scan).filter((entry) => !listing.entries.includes(entry));
+  const decided = hidden.filter((entry) => judgementOf(scan, entry).decision);
+  const more = new Set([...findingsAmong(hidden), ...decided]).size;
+  const none = listing.entries.length ? "" : "No candidate reaches this score. ";
+  if (!more) return none;
+  const withDecision = decided.length ? `, ${decided.length} with a decision` : "";
+  return `${none}The threshold and the filters hide ${counted(more, "candidate")}${withDecision}.`;
+}

@@ -1,0 +1,81 @@
+// What goes on paper: the open scan, or on request the whole list. It is built when printing begins.
+import { entryCaption, leftOutText, scanCaption, scanTitle } from "./captions.js";
+import { COLUMNS, PRINTED_COLUMNS } from "./columns.js";
+import { settings } from "./data.js";
+import { byId, element, paragraph } from "./dom.js";
+import { frocFigure } from "./froc.js";
+import { listing, listKind } from "./listing.js";
+import { overviewFigures } from "./overview.js";
+import { whyNoPicture } from "./pictures.js";
+import { displayText, paintPlane, planeFigure, viewOf } from "./planes.js";
+import { judgementOf, readerName, reviewOf } from "./reviews.js";
+import { PLANES } from "./slices.js";
+import { state } from "./state.js";
+import { summaryText } from "./summary.js";
+import { cellsOf, tableOf } from "./table.js";
+import { joined } from "./words.js";
+
+let printsList = false;
+
+function printedEntry(entry) {
+  const figures = PLANES.map((plane) => viewOf(entry, plane)).filter(Boolean).map((view) => {
+    const figure = planeFigure(view.plane);
+    paintPlane(figure, view);
+    return figure;
+  });
+  return element(
+    "article",
+    {},
+    paragraph(scanTitle(state.scan), "owner"), // on whichever page it falls
+    ...entryCaption(state.scan, entry),
+    paragraph(judgementOf(state.scan, entry).note),
+    paragraph(whyNoPicture(entry), "aside"),
+    element("div", { className: "planes" }, ...figures),
+  );
+}
+
+function printedScan() {
+  const { read, missed_nodule, note } = reviewOf(state.scan);
+  const reading = joined(read ? "Read" : "Not read", missed_nodule && "it has a nodule that is not listed", note);
+  return [
+    element("div", {}, ...scanCaption(state.scan), paragraph(reading), paragraph(leftOutText(), "aside")),
+    element("div", { className: "overview" }, ...overviewFigures(null)),
+    ...listing.entries.map(printedEntry),
+  ];
+}
+
+function printedList() {
+  if (state.view === "froc") return [paragraph(summaryText()), frocFigure()];
+  const columns = [...COLUMNS[listKind()], ...PRINTED_COLUMNS[listKind()]];
+  const heads = columns.map(({ name }) => element("th", {}, name));
+  const lines = listing.rows.map((row) => element("tr", {}, ...cellsOf(row, columns)));
+  return [paragraph(summaryText()), tableOf(heads, lines)];
+}
+
+function buildSheet() {
+  const isList = printsList || !state.scan;
+  const filters = [state.filter, state.review, state.truth].filter(Boolean).join(", ");
+  const conditions = joined(
+    settings.model,
+    `scores from ${state.threshold.toFixed(2)}`,
+    filters && `filtered by ${filters}`,
+    !isList && displayText(),
+    readerName() && `reader ${readerName()}`,
+  );
+  const cautions = [byId("caution").textContent, conditions].map((text) => paragraph(text, "aside"));
+  const head = element("div", {}, element("h1", {}, document.title), ...cautions);
+  byId("sheet").replaceChildren(head, ...(isList ? printedList() : printedScan()));
+}
+
+export function startPrinting() {
+  addEventListener("beforeprint", buildSheet);
+  addEventListener("afterprint", () => {
+    printsList = false;
+  });
+  for (const id of ["print-list", "print-scan"]) {
+    byId(id).onclick = () => {
+      printsList = id === "print-list";
+      print();
+    };
+  }
+}
