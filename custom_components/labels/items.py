@@ -15,7 +15,7 @@ from ..io import ScanSource
 from ..io.naming import UNNAMED
 from ..io.walking import files_in
 from ..tables import TABLE_SUFFIXES
-from ..tables.datalists import Item, item_is_complete, labelled_item
+from ..tables.datalists import Item, item_is_complete, item_nodules, labelled_item
 from ..tables.exams import ExamKey, ScanIndex
 from ..tables.ids import report_unmatched
 from ..tables.typos import refuse_typos
@@ -90,7 +90,7 @@ def labelled_items(
             ignore = Nodules.join([results[-1].ignore, as_balls(_marks(ignored.get(scan.seriesuid, [])))])
             complete = not options.incomplete and all(reading.complete for reading in own)
             item = labelled_item(scan, results[-1].nodules, ignore, complete)
-            items.append(item | _negatives(own, Nodules.join([results[-1].nodules, ignore])) | _grouping(scan, own))
+            items.append(item | _negatives(own, item) | _grouping(scan, own))
     _report_marks([mark for own in of_scan.values() for mark in _marks(own)], results, options)
     _report_items(items, sum(not scan.skipped for scan in scans))
     return items
@@ -100,10 +100,16 @@ def _marks(readings: Sequence[Reading]) -> list[Mark]:
     return [mark for reading in readings for mark in reading.marks]
 
 
-def _negatives(readings: Sequence[Reading], marked: Nodules) -> Item:
+def _negatives(readings: Sequence[Reading], item: Item) -> Item:
     """The rejected findings, each once, but for those that lie in a nodule or an ignored finding."""
     rejected = as_balls([mark for reading in readings for mark in reading.rejected])
-    boxes = rejected[~marked.cover(rejected.center_lps_mm)].boxes().tolist()
+    if not rejected:
+        return {}
+    disputed = Nodules.join([item_nodules(item, "box"), item_nodules(item, "ignore")]).cover(rejected.center_lps_mm)
+    if disputed.any():
+        message = "%d rejected findings of %s lie in another that is a nodule or is ignored, so they are no negatives."
+        logger.warning(message, disputed.sum(), item["seriesuid"])
+    boxes = rejected[~disputed].boxes().tolist()
     return {"negative": list(map(list, dict.fromkeys(map(tuple, boxes))))} if boxes else {}
 
 

@@ -14,7 +14,6 @@ import numpy as np
 from ...errors import InputError
 from ...tables import read_text
 from ...tables.exams import ExamKey
-from ..consensus import as_balls
 from ..marks import Mark, Reading
 
 logger = logging.getLogger(__name__)
@@ -124,10 +123,6 @@ def _reading(name: str, reviews: Sequence[Review]) -> Reading:
     ignored = {(*mark.center_lps_mm, mark.diameter_mm): mark for mark in marks["unsure"] + undecided}
     kept = marks["accepted"] + [replace(mark, ignored=True) for mark in ignored.values()]
     complete = any(review.read for review in reviews) and not any(review.missed_nodule for review in reviews)
-    disputed = as_balls(kept).cover(as_balls(marks["rejected"]).center_lps_mm)
-    if disputed.any():
-        message = "%d rejected findings of %s lie in another that was not rejected, so they are no negatives."
-        logger.warning(message, disputed.sum(), name)
     return Reading(kept, ExamKey(name), complete, rejected=marks["rejected"])
 
 

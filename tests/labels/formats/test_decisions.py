@@ -79,6 +79,13 @@ def test_files_of_different_scans_with_one_id_are_refused():
         items("all")
 
 
+def test_a_markup_on_a_rejected_finding_is_reported(caplog):
+    decisions("all/decisions.json", found(HERE, "rejected"))
+    markups("all/case1.mrk.json", {"type": "ROI", "center": HERE, "size": [8, 8, 8]})
+    assert "negative" not in only("all")
+    assert "1 rejected findings of case1 lie in another" in caplog.text
+
+
 def test_a_markup_beside_the_decisions_adds_a_missed_nodule():
     decisions("all/decisions.json", found(THERE, "accepted"))
     markups("all/case1.mrk.json", {"type": "ROI", "center": HERE, "size": [8, 8, 8]})
