@@ -210,7 +210,7 @@ def _report_items(items: list[Item], scans: int) -> None:
         "%d scans have no labelled nodule, and are treated as nodule-free.", sum(not one["box"] for one in complete)
     )
     if len(complete) < len(items):
-        logger.info("%d scans are labelled only in part, and give no negatives.", len(items) - len(complete))
+        logger.info("%d scans are labelled only in part, and give no background.", len(items) - len(complete))
     if len(items) < scans:
         logger.warning("%d scans have no labels, and are left out as unlabelled.", scans - len(items))
     unknown = sum("patient" not in item for item in items)

@@ -10,10 +10,12 @@ import torch
 from torch import Tensor
 
 from ..detection.losses import PatchTruth
-from ..geometry import Array, lps_from_indices
+from ..geometry import Array, Nodules, lps_from_indices
 from ..tables.datalists import Item
 from ..transforms.images import Window, affine_of
 from .patch_dataset import Draw
+
+MIN_NEGATIVE_MM = 8.0  # ours: a ball this wide holds an anchor's centre wherever it lies on a grid of 4 mm
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,22 +42,28 @@ def collate_patches(patches: Sequence[Item]) -> PatchBatch:
 
 
 def _truth(patch: Item, affine: Array) -> PatchTruth:
-    """A weakly or partly labelled patch also has ``unknown_z_mm``: ranges of height that give no negatives."""
+    """A weakly or partly labelled patch also has ``unknown_z_mm``: ranges of height that give no negatives.
+
+    Within those, its ``negatives`` are the places that a reader has rejected.
+    """
     nodules = patch["nodules"]
     ranges = patch.get("unknown_z_mm")
+    negatives = patch.get("negatives", Nodules.of())
     return PatchTruth(
         shape=tuple(patch["image"].shape[1:]),
         nodules=nodules.cubes(affine),
         ignore=patch["ignore"].cubes(affine),
         weights=nodules.score,
         learn_boxes=patch.get("learn_boxes", True),
-        unknown=None if ranges is None else partial(_within_heights, affine, ranges),
+        unknown=None if ranges is None else partial(_is_unknown, affine, ranges, negatives),
     )
 
 
-def _within_heights(affine: Array, ranges_mm: Array, indices: Array) -> Array:
-    z = lps_from_indices(affine, indices)[:, 2:]
-    return np.any((z >= ranges_mm[:, 0]) & (z <= ranges_mm[:, 1]), axis=1)
+def _is_unknown(affine: Array, ranges_mm: Array, negatives: Nodules, indices: Array) -> Array:
+    points = lps_from_indices(affine, indices)
+    z = points[:, 2:]
+    known = replace(negatives, diameter_mm=negatives.diameter_mm.clip(min=MIN_NEGATIVE_MM))
+    return np.any((z >= ranges_mm[:, 0]) & (z <= ranges_mm[:, 1]), axis=1) & ~known.cover(points)
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,8 @@ class Draw(NamedTuple):
 class PatchDataset(torch.utils.data.Dataset[Item]):
     """Makes a patch of a data list's item for each ``Draw``. Builds the cache first, with progress.
 
-    An item that is not ``complete`` may hold unlabelled nodules, so it gives no negatives.
+    An item that is not ``complete`` may hold unlabelled nodules, so it gives no negatives but its ``negative`` boxes.
+    Those count among any scan's false positives, whatever is mined.
     """
 
     def __init__(self, data: Sequence[Item], cache: ScanCache, transform: Compose, mix: PatchMix) -> None:
@@ -44,12 +45,13 @@ class PatchDataset(torch.utils.data.Dataset[Item]):
         self.entries = shared_out(partial(cache.entry, locator=Locator()), data, "Caching scans")
         self.nodules = [item_nodules(item, "box") for item in data]
         self.ignore = [item_nodules(item, "ignore") for item in data]
+        self.negatives = [item_nodules(item, "negative") for item in data]
         self.complete = [item_is_complete(item) for item in data]
         self._volumes = [
             negative_volume(entry.open()[1]) if complete else 0.0
             for entry, complete in zip(self.entries, self.complete, strict=True)
         ]
-        self.set_false_positives([Nodules.of()] * len(data))
+        self.set_false_positives(self.negatives)
 
     def __len__(self) -> int:
         return len(self.data)
@@ -65,10 +67,10 @@ class PatchDataset(torch.utils.data.Dataset[Item]):
 
         def false_positives(number: int) -> Nodules:
             if not self.complete[number]:
-                return Nodules.of()
+                return self.negatives[number]
             found = propose(*self.entries[number].open())
-            known = Nodules.join([self.nodules[number], self.ignore[number]])
-            return found[~known.cover(found.center_lps_mm)]
+            known = Nodules.join([self.nodules[number], self.ignore[number], self.negatives[number]])
+            return Nodules.join([self.negatives[number], found[~known.cover(found.center_lps_mm)]])
 
         self.set_false_positives(shared_out(false_positives, range(len(self.data)), "Mining false positives"))
         scores = Nodules.join(self.false_positives).score
@@ -99,7 +101,9 @@ class PatchDataset(torch.utils.data.Dataset[Item]):
     def _opened(self, number: int) -> Item:
         scan, lungs = self.entries[number].open()
         item = {"scan": scan, "lungs": lungs, "nodules": self.nodules[number], "ignore": self.ignore[number]}
-        return item if self.complete[number] else {**item, "unknown_z_mm": ALL_HEIGHTS}
+        if self.complete[number]:
+            return item
+        return {**item, "unknown_z_mm": ALL_HEIGHTS, "negatives": self.negatives[number]}
 
     def __getitem__(self, draw: Draw) -> Item:
         return self.transform.set_random_state(draw.seed)(self.item(draw))

@@ -115,7 +115,7 @@ class RandWarpd(Randomizable):
         x, y, z = map(grid_term, range(3))
         grid = (x[:, None, None] + y[:, None] + z)[None]
         bent = functional.grid_sample(hu[None], grid, padding_mode="border", align_corners=True)[0, 0]
-        labels = {key: moved(item[key]) for key in ("nodules", "ignore") if key in item}
+        labels = {key: moved(item[key]) for key in ("nodules", "ignore", "negatives") if key in item}
         return {**item, **labels, "image": as_image(bent, affine)}
 
 

@@ -111,6 +111,23 @@ def test_an_unlabelled_nodule_is_trained_away_only_in_a_complete_scan(bundle, co
     assert (output.grad[0, 0] > 0).any() == complete
 
 
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_a_rejected_finding_is_the_only_negative_of_an_incomplete_scan(bundle):
+    rejected = (-8.0, 112.0, -286.0)
+    item = {**ball_item(".", "a"), "complete": False, "negative": [[*rejected, 4, 4, 4]]}
+    patches = dataset([item], fractions=(0.0, 1.0))
+    patches.mine(lambda *_: Nodules.of((20, 138, -262), 6))
+    patch = patches[Draw(0, 0)]
+    assert tuple(patch["focus"].center_lps_mm[0]) == rejected
+    loss = parsed(bundle, "loss", "train")
+    output = torch.zeros(1, 5, loss.anchors.level_starts((32,) * 3)[-1], requires_grad=True)
+    loss(output, collate_patches([patch]).truths).sum().backward()
+    lowered = loss.anchors.cubes((32,) * 3, np.flatnonzero(output.grad[0, 0] > 0))
+    places = Nodules.from_cubes(lowered, patch["image"].affine.numpy()).center_lps_mm
+    assert len(places)
+    assert np.linalg.norm(places - rejected, axis=1).max() < 4
+
+
 def test_scans_with_no_label_and_no_known_background_are_refused():
     with pytest.raises(InputError, match="nothing to learn from"):
         dataset([{**ball_item(".", "a", Nodules.of()), "complete": False}])
