@@ -2,7 +2,8 @@
 
 few-boxes: twenty `train` cubes and the six `train` scans keep their boxes, and each other cube gets a report.
 half-unreported: the same, but those cubes are stacked four to a scan, whose report leaves out half of its nodules.
-hospital: the shipped weights are fine-tuned on such stacks, with heavy noise added and no boxes.
+hospital: the shipped weights are fine-tuned on such stacks, with heavy noise added and no boxes. Those weights have
+learnt from the same cubes without the noise, so their picks are easier than a hospital's would be.
 
 Run again, it resumes, and several copies of it share the work.
 """
@@ -49,20 +50,21 @@ PAPER = {
     "posterior_from_odds": False,
     "wrong_label_odds": 0.0,
     "assign_jointly": False,
-    "unknown_from_score": None,
+    "e_step_min_logit": -3.0,
+    "unknown_from_logit": None,
     "keep_pseudo_labels": False,
     "mix_weak_patches": False,
     "no_negatives_within_mm": 13.0,
     "size_likelihood": None,
     "type_likelihood": None,
-    "em#dataset#mix#false_positive_fraction": 0.0,
 }
 EM_ARMS: dict[str, dict[str, Any]] = {
     "self-training": {"e_step#_target_": "experiment_deepem.SelfTraining"},
     "the paper's MAP": {**PAPER, "inference": "map"},
     "the paper's sampling": PAPER,
     "the default": {},
-    "unpicked proposals as negatives": {"unknown_from_score": 1.0},
+    "unpicked proposals as negatives": {"unknown_from_logit": 100.0},
+    "no proposal as a negative": {"unknown_from_logit": -100.0},
     "perfect picks": {"e_step#_target_": "experiment_deepem.PerfectPicks", "e_step#weak": "$@data.weak"},
 }
 BASELINE = "no reports"
@@ -194,15 +196,17 @@ def weights_of(arm: str, seed: int, case: Case, out: Path, recipe: Path) -> Path
 
 def run(arm: str, seed: int, case: Case, data: Path, out: Path, recipe: Path) -> None:
     folder = out / arm / f"seed-{seed}"
-    if (folder / "scores.json").exists():
-        return
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / "lock", blocking=False):
-            finder = NoduleFinder(WEAK_EM_BUNDLE, weights_of(arm, seed, case, out, recipe))
+            weights = weights_of(arm, seed, case, out, recipe)
+            path = folder / "scores.json"
+            if path.exists() and (weights is None or path.stat().st_mtime > weights.stat().st_mtime):
+                return
+            finder = NoduleFinder(WEAK_EM_BUNDLE, weights)
             conditions = {case.condition, "as-scanned"}
             scores = {name: asdict(measure(finder, data, PARTS, CONDITIONS[name]).scores) for name in conditions}
-            (folder / "scores.json").write_text(json.dumps(scores))
+            path.write_text(json.dumps(scores))
     except Timeout:
         print(f"Another process is training {arm}, seed {seed}")
 

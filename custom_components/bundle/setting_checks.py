@@ -32,7 +32,7 @@ RULES: list[tuple[str, str, Callable[[Any], bool]]] = [
         lambda value: type(value) is int and value >= 0,
     ),
     (
-        "own_nodule_share false_positive_fraction weak_share display_threshold unknown_from_score",
+        "own_nodule_share false_positive_fraction weak_share display_threshold",
         "a number from 0 to 1",
         lambda value: _is_number(value) and 0 <= value <= 1,
     ),

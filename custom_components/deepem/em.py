@@ -75,13 +75,25 @@ class ExpectationMaximisation:
         self._labeller = labeller
         self._dataset = dataset
         self._weak = [WeakScan.of(item) for item in data]
+        self._lobe_start = e_step.lobe_model.weights.copy()
         self._lobe_picks: dict[int, Array] = {}
         self._counts: Counter[str] = Counter()
 
     def attach(self, engine: Engine) -> None:
         if self.data:
+            engine.add_event_handler(Events.STARTED, self._say_if_some_get_no_turn)
             engine.add_event_handler(Events.EPOCH_STARTED, lambda: self.expect(engine.state.epoch))
             engine.add_event_handler(Events.EPOCH_COMPLETED, self._forget)
+
+    @property
+    def _scans_per_epoch(self) -> int:
+        return min(max(math.ceil(self.weak_share * len(self.data)), self.min_scans), len(self.data))
+
+    def _say_if_some_get_no_turn(self, engine: Engine) -> None:
+        turns = max(engine.state.max_epochs - self.supervised_epochs, 0) * self._scans_per_epoch
+        if turns < len(self.data):
+            message = "This run reads %d of the %d weak scans. Raise --epochs or --weak_share to use them all."
+            logger.warning(message, turns, len(self.data))
 
     def expect(self, epoch: int) -> None:
         if epoch <= self.supervised_epochs:
@@ -100,7 +112,9 @@ class ExpectationMaximisation:
         if self._counts["unreadable_scans"] == len(numbers):
             raise InputError("None of this epoch's weak scans could be read")
         if not inferred and not len(self._dataset.supervised):
-            raise InputError("The E-step found no nodule that fits a report, and there are no boxes to train on")
+            inferred = self._dataset.inferred  # With few labels, all of one epoch's draws may choose no proposal.
+            if not inferred:
+                raise InputError("The E-step found no nodule that fits a report, and there are no boxes to train on")
         self._dataset.set_inferred(inferred)
         self._fit_lobes()
         logger.info(
@@ -113,7 +127,7 @@ class ExpectationMaximisation:
 
     def _turn(self, epoch: int) -> list[int]:
         """The numbers of this epoch's scans. None has a second turn before all have had one."""
-        count = min(max(math.ceil(self.weak_share * len(self.data)), self.min_scans), len(self.data))
+        count = self._scans_per_epoch
         order = np.random.default_rng([self.seed, 2]).permutation(len(self.data))
         first = (epoch - self.supervised_epochs - 1) * count
         return sorted(order.take(range(first, first + count), mode="wrap").tolist())
@@ -148,7 +162,7 @@ class ExpectationMaximisation:
         by_scan = sorted(self._lobe_picks.items())
         picks = np.concatenate([rows for _, rows in by_scan])
         lobes = [self._weak[number].labels[int(label)].lobes for number, rows in by_scan for label in rows[:, 3]]
-        fit_lobes(self._e_step.lobe_model, picks[:, :3], lobes, picks[:, 4])
+        fit_lobes(self._e_step.lobe_model, self._lobe_start, picks[:, :3], lobes, picks[:, 4])
 
     def _forget(self) -> None:
         """By now every rank has made its last patch, or this one could not have taken its last step."""

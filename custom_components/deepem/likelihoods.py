@@ -19,6 +19,7 @@ from ..tables.annotations import read_annotations
 
 LEAST_WRONG_ODDS = 1e-60  # a label that has no candidate left must still have an explanation
 MESSAGE_ROUNDS = 100
+LOBE_PRIOR_DEVIATION = 0.35  # ours: with a wider prior, ten correct labels make the model worse
 
 
 @dataclass(frozen=True)
@@ -93,17 +94,14 @@ def _best(logs: Array, jointly: bool) -> Array:
     return chosen[:, : logs.shape[1] - labels]
 
 
-def fit_lobes(
-    model: LobeModel, places: Array, lobes: Sequence[Sequence[str]], weights: Array, prior_deviation: float = 0.35
-) -> None:
+def fit_lobes(model: LobeModel, start: Array, places: Array, lobes: Sequence[Sequence[str]], weights: Array) -> None:
     """Maximise the lobe term of Eq. 4 over inferred nodules, in place.
 
-    Each coefficient has a normal prior round its anatomical start, so a few labels move the model little. Each place
-    must lie in a lung that has one of its ``lobes``.
+    Each coefficient has a normal prior round its ``start``, so a few labels move the model little. Each place must lie
+    in a lung that has one of its ``lobes``.
     """
     if not len(places):
         return
-    start = LobeModel().weights
     features = np.column_stack([places, np.ones(len(places))])
     allowed = np.array([allowed_lobes(named) for named in lobes])
 
@@ -112,10 +110,10 @@ def fit_lobes(
         logs = model.log_probabilities(places)
         among = np.where(allowed, logs, -np.inf)
         likelihood = np.logaddexp.reduce(among, axis=1)
-        deviations = (model.weights - start) / prior_deviation
+        deviations = (model.weights - start) / LOBE_PRIOR_DEVIATION
         pull = (np.exp(logs) - np.exp(among - likelihood[:, None])) * weights[:, None]
         value = -weights @ likelihood + np.square(deviations).sum() / 2
-        gradient = pull.T @ features + deviations / prior_deviation
+        gradient = pull.T @ features + deviations / LOBE_PRIOR_DEVIATION
         return value, gradient.ravel()
 
     model.weights = minimize(cost, start.ravel(), jac=True, method="L-BFGS-B").x.reshape(start.shape)

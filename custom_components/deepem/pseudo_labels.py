@@ -6,15 +6,18 @@ from typing import Self
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import Tensor
 
+from ..detection import Calibration
 from ..detection.merging import MASS_FROM_MM, REACH
 from ..geometry import Array, Nodules
 from ..training.patch_dataset import ALL_HEIGHTS
 from ..weak_labels import WeakScan
 from .e_step import Expectation
 
-# Both ours.
+# All ours.
+EXPLAINED_FROM = 0.9  # with a lower posterior for its pick, a label's nodule may be one that has no proposal
 RIVAL_FROM = 0.05  # a proposal with this much of a label's posterior may be its nodule
 UNEXPLAINED_WITHIN_MM = 13.0  # of a reported slice that has no nodule to show for it
 
@@ -49,18 +52,21 @@ class PseudoLabels:
 class PseudoLabeller:
     """Reports leave out about half of all nodules, so a place that no label chose is not always a negative.
 
-    Unknown are: every other proposal that scores ``unknown_from_score`` or more, for which the whole scan must be
-    searched; the labels' other likely candidates; masses; the slices round each label that chose nothing, and round
-    whatever else is reported; all within ``no_negatives_within_mm`` of a reported slice; and the whole of a scan that
-    has a nodule of unknown height. The paper has only the last two.
+    Unknown are: every other proposal with a raw logit of ``unknown_from_logit`` or more, for which the whole scan must
+    be searched; the labels' other likely candidates; masses; the slices round each label that has no sure pick, and
+    round whatever else is reported; all within ``no_negatives_within_mm`` of a reported slice; and the whole of a scan
+    that has a nodule of unknown height. With None, as in the paper, no proposal is unknown for its score or is mined.
+
+    ``calibration`` is the one that the proposals' scores have been through.
     """
 
-    unknown_from_score: float | None = 0.1
+    calibration: Calibration
+    unknown_from_logit: float | None = -0.8
     no_negatives_within_mm: float = 0.0
 
     @property
     def needs_whole_scan(self) -> bool:
-        return self.unknown_from_score is not None
+        return self.unknown_from_logit is not None
 
     def __call__(self, weak: WeakScan, expectation: Expectation, weights: Array, ignore: Nodules) -> PseudoLabels:
         """``weights`` are ``[label, proposal]``. Labels that choose one proposal make one nodule."""
@@ -68,26 +74,29 @@ class PseudoLabeller:
         weight = weights.sum(axis=0).clip(max=1)
         is_mass = proposals.diameter_mm >= MASS_FROM_MM
         is_nodule = (weight > 0) & ~is_mass
-        is_likely = (weight > 0) | (expectation.posterior.sum(axis=0) >= RIVAL_FROM)
-        if self.unknown_from_score is not None:
-            is_likely |= proposals.score >= self.unknown_from_score
+        reported = expectation.posterior.sum(axis=0)
+        is_likely = (weight > 0) | (reported >= RIVAL_FROM)
+        if self.unknown_from_logit is not None:
+            is_likely |= proposals.score >= self.calibration(expit(self.unknown_from_logit))
         with_lobules = replace(proposals, diameter_mm=proposals.diameter_mm * np.where(is_mass, REACH, 1))
         ignore = Nodules.join([ignore, with_lobules[is_likely & ~is_nodule]])
         nodules = replace(proposals, score=weight)[is_nodule]
 
-        heights = self._unknown_heights(weak, weights)
+        heights = self._unknown_heights(weak, weights @ reported)
         z_mm = proposals.center_lps_mm[:, 2:]
         is_unknown = ((z_mm >= heights[:, 0]) & (z_mm <= heights[:, 1])).any(axis=1)
         is_covered = Nodules.join([nodules, ignore]).cover(proposals.center_lps_mm)
-        return PseudoLabels(nodules, ignore, proposals[~is_unknown & ~is_covered & ~is_mass], heights)
+        is_false = ~is_unknown & ~is_covered & ~is_mass & self.needs_whole_scan
+        return PseudoLabels(nodules, ignore, proposals[is_false], heights)
 
-    def _unknown_heights(self, weak: WeakScan, weights: Array) -> Array:
+    def _unknown_heights(self, weak: WeakScan, sureness: Array) -> Array:
+        """``sureness`` is the posterior of each label's picks, averaged over its draws."""
         if weak.unlocated:
             return ALL_HEIGHTS
         reaches = [(z_mm, UNEXPLAINED_WITHIN_MM) for z_mm in weak.other_z_mm]
-        for label, chosen in zip(weak.labels, weights, strict=True):
+        for label, sure in zip(weak.labels, sureness, strict=True):
             size_mm = label.diameter_mm or 0.0
-            is_explained = chosen.sum() > 0.999 and size_mm < MASS_FROM_MM
+            is_explained = sure >= EXPLAINED_FROM and size_mm < MASS_FROM_MM
             reaches.append((label.z_mm, 0.0 if is_explained else max(UNEXPLAINED_WITHIN_MM, size_mm)))
         z_mm, reach_mm = np.reshape(reaches, (-1, 2)).T
         reach_mm = reach_mm.clip(min=self.no_negatives_within_mm)

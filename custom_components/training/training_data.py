@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..io.files import as_path
 from ..phantoms import phantom_datalist
 from ..ranks import by_the_leader
-from ..tables.datalists import DataList, Item, identities, read_datalist
+from ..tables.datalists import DataList, Item, identities, item_is_complete, read_datalist
 
 logger = logging.getLogger(__name__)
 
@@ -53,16 +53,36 @@ def read_training_data(
         raise InputError("The list holds weak labels, which only weak_em_nodule_detection learns from")
     training = _without_reported_nodules([item for data in lists for item in data.training], weak)
     validation = _without_reported_nodules([item for data in lists for item in data.validation], weak)
-    return TrainingData(training, validation, _without_validation_patients(weak, validation))
+    weak = _with_boxes_ignored(_without_validation_patients(weak, validation), training)
+    return TrainingData(training, validation, weak)
+
+
+def _scan_keys(item: Item) -> set[str]:
+    return {key for key in identities(item) if not key.startswith("patient")}
 
 
 def _without_reported_nodules(items: Sequence[Item], weak: Sequence[Item]) -> list[Item]:
-    reported = {key for item in weak for key in identities(item) if not key.startswith("patient")}
-    kept = [item for item in items if item["box"] or reported.isdisjoint(identities(item))]
+    reported = {key for item in weak for key in _scan_keys(item)}
+    kept = [
+        item for item in items if item["box"] or not item_is_complete(item) or reported.isdisjoint(identities(item))
+    ]
     if len(kept) < len(items):
         message = "%d scans with no box have a reported nodule, so they do not count as nodule-free."
         logger.warning(message, len(items) - len(kept))
     return kept
+
+
+def _with_boxes_ignored(weak: Sequence[Item], training: Sequence[Item]) -> list[Item]:
+    """Where a scan has both boxes and a report, the report's copy must not take a boxed nodule for background."""
+    boxes: dict[str, list[list[float]]] = {}
+    for item in training:
+        for key in _scan_keys(item):
+            boxes.setdefault(key, []).extend([*item["box"], *item.get("ignore", [])])
+    items = []
+    for item in weak:
+        known = sorted({tuple(box) for key in _scan_keys(item) for box in boxes.get(key, [])})
+        items.append({**item, "ignore": [*item.get("ignore", []), *map(list, known)]} if known else item)
+    return items
 
 
 def _without_validation_patients(weak: Sequence[Item], validation: Sequence[Item]) -> list[Item]:

@@ -20,7 +20,7 @@ PAPER = {
     "wrong_label_odds": 0,
     "mix_weak_patches": False,
     "no_negatives_within_mm": 13,
-    "unknown_from_score": None,
+    "unknown_from_logit": None,
     "keep_pseudo_labels": False,
 }
 
@@ -79,7 +79,9 @@ def test_by_default_a_nodule_that_the_report_leaves_out_is_never_pushed_down():
     write_nifti(ball_scan(balls, (64, 56, 60), grid_affine((-20, 100, -300), (0.8, 0.9, 1.75))), Path("two.nii"))
     report = WeakScan((WeakLabel((), -280.0),)).as_fields()
     write_datalist(Path("weak.json"), DataList(weak=[{"image": "two.nii", **report}]))
-    parser = em_training(None, **{"loss#negatives#per_patch": 10**6, "patch_size": 96, "warp#share": 0, "patch#off_centre": 0}).parser
+    parser = em_training(
+        None, **{"loss#negatives#per_patch": 10**6, "patch_size": 96, "warp#share": 0, "patch#off_centre": 0}
+    ).parser
     parser.get_parsed_content("em#loop").expect(1)
     patch = parser.get_parsed_content("em#dataset")[Draw(0, 2, WEAK)]
     loss = parser.get_parsed_content("loss")
@@ -150,6 +152,14 @@ def test_a_reported_scan_is_not_also_trained_on_as_free_of_nodules():
     )
     data = em_training("datalist.json").parser.get_parsed_content("data")
     assert ([item["seriesuid"] for item in data.training], len(data.weak)) == (["t0"], 1)
+
+
+def test_a_boxed_nodule_is_not_background_in_the_same_scans_report():
+    boxed = read_datalist(ball_datalist(".")).training[0]
+    report = WeakScan((WeakLabel((), -250),)).as_fields()
+    write_datalist(Path("weak.json"), DataList(weak=[{"image": boxed["image"], **report}]))
+    (weak,) = em_training("datalist.json").parser.get_parsed_content("data").weak
+    assert weak["ignore"] == boxed["box"]
 
 
 def test_mixed_passes_hold_the_same_draws():

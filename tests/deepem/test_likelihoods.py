@@ -78,7 +78,7 @@ def test_the_m_step_moves_a_boundary_to_many_labels():
     lobes = [["RUL" if z > -0.15 else "RLL"] for z in places[:, 2]]
     model = LobeModel()
     assert accuracy(model, places, lobes) < 0.8
-    fit_lobes(model, places, lobes, np.ones(2000))
+    fit_lobes(model, model.weights, places, lobes, np.ones(2000))
     assert accuracy(model, places, lobes) > 0.93
 
 
@@ -93,5 +93,5 @@ def test_ten_correct_labels_do_not_harm_the_lobe_model(real_data):
     places = places[on_its_side]
     for first in range(0, 100, 10):
         model = LobeModel()
-        fit_lobes(model, places[first : first + 10], lobes[first : first + 10], np.ones(10))
+        fit_lobes(model, model.weights, places[first : first + 10], lobes[first : first + 10], np.ones(10))
         assert accuracy(model, places, lobes) > accuracy(LobeModel(), places, lobes) - 0.015

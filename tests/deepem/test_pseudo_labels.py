@@ -5,14 +5,14 @@ from custom_components.anatomy import Locations
 from custom_components.deepem.e_step import Expectation
 from custom_components.geometry import Nodules
 from custom_components.weak_labels import WeakLabel, WeakScan
-from helpers import WEAK_EM, parsed
+from helpers import WEAK_EM, ball_datalist, parsed, quick_training
 
-PROPOSALS = Nodules.of([(0, 0, 0), (30, 0, 0), (0, 0, 50), (0, 0, 100)], 6.0, [0.9, 0.04, 0.6, 0.03])
+PROPOSALS = Nodules.of([(0, 0, 0), (30, 0, 0), (0, 0, 50), (0, 0, 100)], 6.0, [0.9, 0.25, 0.35, 0.25])
 
 
 @pytest.fixture(scope="module")
 def labeller():
-    return parsed(WEAK_EM, "em#labeller", "train")
+    return parsed(WEAK_EM, "em#labeller", "train", device="cpu")
 
 
 def labelled(labeller, weak, weights, posterior=None, proposals=PROPOSALS):
@@ -30,6 +30,18 @@ def test_a_likely_nodule_that_no_label_picks_is_unknown_and_an_unlikely_one_is_n
     labels = labelled(labeller, WeakScan((WeakLabel((), 0),)), [[1, 0, 0, 0]])
     assert (heights(labels.nodules), heights(labels.ignore), heights(labels.false_positives)) == ([0], [50], [0, 100])
     assert not len(labels.unknown_z_mm)
+
+
+def test_a_faint_nodule_is_unknown_on_the_shipped_weights_scale_too():
+    labeller = quick_training(WEAK_EM, ball_datalist("."), finetune=True).parser.get_parsed_content("em#labeller")
+    proposals = Nodules.of([(0, 0, 0), (0, 0, 50), (0, 0, 100)], 6.0, [0.9, 0.02, 0.0001])
+    labels = labelled(labeller, WeakScan((WeakLabel((), 0),)), [[1, 0, 0]], proposals=proposals)
+    assert (heights(labels.ignore), heights(labels.false_positives)) == ([50], [100])
+
+
+def test_the_slices_of_a_label_with_a_doubtful_pick_give_no_negatives(labeller):
+    labels = labelled(labeller, WeakScan((WeakLabel((), 0),)), [[1, 0, 0, 0]], [[0.6, 0, 0, 0]])
+    assert labels.unknown_z_mm.tolist() == [[-13, 13]]
 
 
 def test_a_labels_runner_up_is_unknown_whatever_its_score(labeller):

@@ -71,7 +71,7 @@ def test_deepems_arms_take_the_same_steps_and_are_not_run_twice(few_cubes, real_
     assert "100% of 8 |" in capsys.readouterr().out.partition("| perfect picks | 1 |")[2]
     checkpoints = [torch.load(f"o/few-boxes/{arm}/seed-0/run-001/checkpoint.pt") for arm in arms]
     assert [checkpoint["lr_scheduler"]["last_epoch"] for checkpoint in checkpoints] == [3] * 4
-    monkeypatch.setattr(few_cubes, "weights_of", None)
+    monkeypatch.setattr(few_cubes, "NoduleFinder", None)
     few_cubes.main()
 
 
