@@ -16,6 +16,7 @@ SHAPE = (60, 70, 24)
 CENTER = np.array([-18.0, 80.0, -135.0])  # the voxel 16, 40, 10
 OTHER = np.array([3.0, 70.0, -126.0])
 NODULE = [*CENTER, 8.0]
+FAINT = [10.0, 90.0, -140.0, 5.0]  # a candidate that the report does not list
 
 
 def ball(center=CENTER, diameter=8.0):
@@ -49,6 +50,17 @@ def written(path, text):
 
 def markups(path, *nodes):
     return written(path, json.dumps({"markups": nodes}))
+
+
+def judged(center, decision, diameter_mm=8.0, source="model"):
+    sizes = {"diameter_mm": diameter_mm, "corrected_diameter_mm": None}
+    return {"center_lps_mm": center, "decision": decision, "source": source, **sizes}
+
+
+def decisions(path, *findings, reader="", **fields):
+    scan = {"seriesuid": "case1", "read": True, "missed_nodule": False, "findings": findings, "unlisted": [FAINT]}
+    content = {"format": "nodule-decisions", "version": 1, "reader": reader, "scans": [scan | fields]}
+    return written(path, json.dumps(content))
 
 
 def items(annotations, partial=False, **options):

@@ -20,6 +20,7 @@ from ..tables.exams import ExamKey, ScanIndex
 from ..tables.ids import report_unmatched
 from ..tables.typos import refuse_typos
 from ..tables.values import MISSING
+from .additions import with_additions
 from .consensus import Consensus, as_balls, consensus
 from .folders import read_label_files
 from .formats.decisions import decision_files, read_decisions
@@ -69,6 +70,7 @@ def labelled_items(
     index = ScanIndex(scans)
     _require_matches(readings, index, scans, annotations, partial or subset)
     of_scan = _by_searched_scan(readings, index)
+    of_scan = {name: with_additions(own, options.min_readers) for name, own in of_scan.items()}
     findings = read_excluded_table(excluded, options, index) if excluded else []
     unmatched = [str(key) for key in _keys(findings) if not index.candidates(key)]
     if not partial:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -23,6 +24,12 @@ class Mark:
     votes: int = 1  # how many readers it stands for, in a table that has merged theirs
     ignored: bool = False  # whether it is neither a nodule nor a false positive
     is_axis: bool = False  # whether it is a line across the nodule
+    found_as: Sequence[float] | None = None  # the model's centre and diameter, where it began as one of its boxes
+
+    @classmethod
+    def of_finding(cls, row: Sequence[float]) -> Self:
+        """A box where the model drew it."""
+        return cls(np.array(row[:3]), row[3], found_as=row)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,11 @@ DECISIONS = ("accepted", "rejected", "unsure", "")
 
 
 @dataclass(frozen=True)
+class Decisions(Reading):
+    """All readers' decisions on one scan. Each of the run's candidates is among its marks, or is rejected."""
+
+
+@dataclass(frozen=True)
 class Review:
     """One reader's decisions on one scan."""
 
@@ -40,7 +45,7 @@ def decision_files(paths: Iterable[Path]) -> list[Path]:
     return [path for path in paths if path.suffix.lower() == ".json" and _holds_decisions(path)]
 
 
-def read_decisions(paths: Sequence[Path]) -> list[Reading]:
+def read_decisions(paths: Sequence[Path]) -> list[Decisions]:
     """A reading for each scan that any of the files speaks of."""
     by_scan = defaultdict[str, list[Review]](list)
     for path in paths:
@@ -115,18 +120,18 @@ def _is_new(review: Review, others: Sequence[Review]) -> bool:
     return all(other.reader != review.reader for other in others)
 
 
-def _reading(name: str, reviews: Sequence[Review]) -> Reading:
+def _reading(name: str, reviews: Sequence[Review]) -> Decisions:
     """Only a scan that was read, and in which nobody saw an unmarked nodule, is background between its findings."""
     marks = {decision: [mark for review in reviews for mark in review.marks[decision]] for decision in DECISIONS}
     # To leave a finding alone is no opinion, so it does not overrule another reader's.
-    undecided = [mark for mark in marks[""] if not any(_is_same(mark, other) for other in marks["rejected"])]
+    undecided = [mark for mark in marks[""] if not any(is_same_candidate(mark, other) for other in marks["rejected"])]
     ignored = {(*mark.center_lps_mm, mark.diameter_mm): mark for mark in marks["unsure"] + undecided}
     kept = marks["accepted"] + [replace(mark, ignored=True) for mark in ignored.values()]
     complete = any(review.read for review in reviews) and not any(review.missed_nodule for review in reviews)
-    return Reading(kept, ExamKey(name), complete, rejected=marks["rejected"])
+    return Decisions(kept, ExamKey(name), complete, rejected=marks["rejected"])
 
 
-def _is_same(one: Mark, other: Mark) -> bool:
+def is_same_candidate(one: Mark, other: Mark) -> bool:
     """Whether both are one candidate of one run. One that merely lies near a rejected finding may be a nodule."""
     return math.dist(one.center_lps_mm, other.center_lps_mm) < 0.1
 

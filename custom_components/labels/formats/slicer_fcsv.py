@@ -38,7 +38,8 @@ def read_fcsv(path: Path, options: LabelOptions, index: ScanIndex) -> Reading:
     if len(rows) == 2 and all(re.fullmatch(r"L(_\d+)?-\d+", row.get("label", "")) for row in rows):
         named: list[NamedMark] = [(line_mark(points, reader), [])]
     elif provenance and provenance.number in provenance.findings:  # It holds only a box's centre.
-        named = [(Mark(points[0], provenance.findings[provenance.number][3], reader), [])]
+        found_as = provenance.findings[provenance.number]
+        named = [(Mark(points[0], found_as[3], reader, found_as=found_as), [])]
     else:
         named = [(Mark(point, reader=reader), [row.get("label", "")]) for point, row in zip(points, rows, strict=True)]
     volume_id = rows[0].get("associatedNodeID", "") if rows else ""

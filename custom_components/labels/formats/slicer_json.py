@@ -94,7 +94,9 @@ def _marks(markup: dict[str, Any], reader: str) -> Iterator[Mark]:
     if kind == "ROI":
         if len(points) or np.any(markup.get("size", 0)):
             center = lps_from_frame(frame, _finite(markup["center"])[0]) if "center" in markup else points[0]
-            yield Mark(center, float(_finite(markup["size"]).mean()), reader)
+            provenance = _provenance(markup, "")
+            found_as = provenance.findings.get(provenance.number) if provenance else None
+            yield Mark(center, float(_finite(markup["size"]).mean()), reader, found_as=found_as)
     elif kind == "Fiducial":
         yield from (Mark(point, reader=reader) for point in points)
     elif kind == "Line" and len(points) == 2:

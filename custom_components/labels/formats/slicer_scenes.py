@@ -84,7 +84,7 @@ def _is_unsaved(node: SceneNode) -> bool:
 
 
 def marks_of_findings(findings: Mapping[int, Sequence[float]]) -> dict[int, Mark]:
-    return {number: Mark(np.array(row[:3]), row[3]) for number, row in findings.items()}
+    return {number: Mark.of_finding(row) for number, row in findings.items()}
 
 
 def labels_of_scenes(readings: Mapping[Path, Reading], linker: SlicerLinker) -> list[SceneLabels]:

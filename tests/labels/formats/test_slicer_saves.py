@@ -7,7 +7,22 @@ from pathlib import Path
 import nrrd
 import numpy as np
 import pytest
-from label_helpers import AFFINE, CENTER, OTHER, assert_labels, ball, items, lung, only, series, volume, written
+from label_helpers import (
+    AFFINE,
+    CENTER,
+    FAINT,
+    OTHER,
+    assert_labels,
+    ball,
+    decisions,
+    items,
+    judged,
+    lung,
+    only,
+    series,
+    volume,
+    written,
+)
 from slicer_session import Session, cut_in_the_middle, cut_to_a_checksum
 
 from custom_components.errors import InputError
@@ -269,3 +284,60 @@ def test_a_box_that_is_cut_out_of_the_original_by_hand_is_background():
     content["markups"][1] |= {"center": EDITED[:3], "size": [EDITED[3]] * 3}
     path.write_text(json.dumps(content))
     check(only(path), [KEPT, EDITED])
+
+
+def decided(*choices, folder="saved", rows=(KEPT, DRAWN, FALSE), reader=""):
+    findings = [judged(list(row[:3]), choice, row[3]) for row, choice in zip(rows, choices, strict=True)]
+    decisions(f"{folder}/decisions{reader}.json", *findings, reader=reader)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        *(SAVES[way] for way in ("default", "all ticked", "bundle", "among the results")),
+        lambda session: session.save("saved", scene=None, everything=True),
+    ],
+)
+def test_beside_decisions_a_missed_nodule_is_added_and_an_untouched_box_overrules_none(save):
+    session = opened()
+    session.add(ADDED[:3], ADDED[3])
+    item = only(decided("unsure", "accepted", "rejected", folder=save(session)))
+    check(item, [DRAWN, ADDED], [KEPT, FAINT])
+    assert_labels(item, [FALSE], "negative")
+
+
+def test_the_models_own_file_overrules_no_decision():
+    opened()
+    check(only(decided("accepted", "", "rejected", folder="results/markups"), reviewed=True), [KEPT], [DRAWN, FAINT])
+
+
+@pytest.mark.parametrize("scene", ["s.mrml", None])
+@pytest.mark.parametrize("edited", [[*OTHER, 3.0], [*(OTHER + 2), 5.0]])
+def test_an_edited_box_corrects_its_accepted_finding(scene, edited):
+    session = opened()
+    session.nodes[1].move(edited[:3], edited[3])
+    session.save("saved", scene)
+    item = only(decided("accepted", "accepted", "rejected"))
+    check(item, [KEPT, edited], [FAINT])
+    assert_labels(item, [FALSE], "negative")
+
+
+@pytest.mark.parametrize("cloned", [False, True])
+@pytest.mark.parametrize("readers", [[""], ["A", "B"]])
+def test_a_nodule_that_is_added_next_to_an_accepted_one_stays_apart(readers, cloned):
+    neighbour = [*(CENTER + np.array([6, 0, 0])), 6.0]
+    session = opened()
+    node = session.clone(session.nodes[0]) if cloned else session.add(CENTER, 1)
+    node.move(neighbour[:3], neighbour[3])
+    session.save("saved")
+    for reader in readers:
+        decided("accepted", "rejected", "rejected", reader=reader)
+    check(only("saved"), [KEPT, neighbour], [FAINT])
+
+
+def test_an_untouched_box_of_another_run_stays_in_doubt_and_has_no_vote():
+    opened(findings=[KEPT, EDITED]).save("saved")
+    decided("accepted", "rejected", rows=[KEPT, DRAWN])
+    check(only("saved"), [KEPT], [EDITED, FAINT])
+    check(only("saved", min_readers=2), [], [KEPT, EDITED, FAINT])
