@@ -14,9 +14,9 @@ from ..detection.runtimes import device_of
 from ..detection.weights import file_sha256
 from ..fingerprints import fingerprint, public_attributes
 from ..io.files import atomic_write
+from ..outputs.model_names import model_name
 
 LIBRARIES = ("monai", "numpy", "openvino", "pydicom", "pytorch-ignite", "scipy", "torch")
-SHORT_DIGEST = 12  # characters
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class RunRecord:
     @property
     def model_name(self) -> str:
         """For the report and the DICOM SR."""
-        return f"{self.bundle}, weights {self.content['weights_sha256'][:SHORT_DIGEST]}"
+        return model_name(self.content)
 
 
 def _settings(detector: Detector) -> dict[str, Any]:

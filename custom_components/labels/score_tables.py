@@ -10,7 +10,7 @@ from ..geometry import Nodules
 from ..geometry.frames import lps_from_frame
 from ..io import ScanSource
 from ..metrics import Froc, match_item
-from ..tables.annotations import read_detections, read_scan_list
+from ..tables.annotations import each_id_once, read_detections, read_scan_list
 from ..tables.datalists import Item, item_nodules
 from ..tables.exams import ExamKey, ScanIndex
 from ..tables.ids import report_unmatched
@@ -87,8 +87,7 @@ def _own_scans(submissions: Sequence[Submission]) -> list[ScanSource]:
             f"{submissions[0].table} is not a run's own table beside its scans.csv, so say with --scans which scans "
             "count. Those in which nothing was found count too"
         )
-    searched = {scan.seriesuid: scan for scan in scans if not scan.skipped}
-    return list(({scan.seriesuid: scan for scan in scans} | searched).values())
+    return each_id_once(scans)
 
 
 def _search(submission: Submission, listed: list[ScanSource], lists: str, partial: bool) -> _Search:
@@ -108,9 +107,10 @@ def _search(submission: Submission, listed: list[ScanSource], lists: str, partia
 
 
 def _with_patient(item: Item, searches: Sequence[_Search]) -> Item:
-    """A bare list of ids names no patients, but a run's own list may."""
+    """A bare list of ids names no patients, but a run's own list may, and that outweighs a table of labels."""
     rows = [search.rows[item["seriesuid"]] for search in searches if item["seriesuid"] in search.rows]
-    return {"patient": max((row.facts.patient for row in rows), default=""), **item}
+    patient = max((row.facts.patient for row in rows), default="")
+    return item | {"patient": patient} if patient else item
 
 
 def _shared(items: list[Item], searches: Sequence[_Search]) -> list[Item]:

@@ -12,13 +12,13 @@ from ..errors import InputError
 from ..io import ScanSource
 from ..metrics import Froc
 from ..metrics.summary import DEFAULT_RATE
+from ..outputs.model_names import model_name
 from ..tables import read_text
 from ..tables.annotations import read_scan_list
 
 logger = logging.getLogger(__name__)
 
 OWN_TABLES = ("detections.csv", "findings.csv")
-SHORT_DIGEST = 12  # characters, as in the report
 
 
 class Submission:
@@ -61,9 +61,7 @@ class Submission:
     @property
     def name(self) -> str:
         """For files of results, so never a folder's name."""
-        if not self._record:
-            return self.table.name
-        return f"{self._record.get('bundle')}, weights {str(self._record['weights_sha256'])[:SHORT_DIGEST]}"
+        return model_name(self._record) if self._record else self.table.name
 
 
 def thresholds_of(

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +68,11 @@ def read_scan_list(path: Path) -> list[ScanSource]:
         scans = [ScanSource(name, path) for name in _bare_ids(path)]
     if all(scan.skipped for scan in scans):
         raise InputError(f"{path} lists no scans to score")
-    # Of two rows with one id, the scan that was searched counts.
+    return each_id_once(scans)
+
+
+def each_id_once(scans: Sequence[ScanSource]) -> list[ScanSource]:
+    """Of two rows with one id, the scan that was searched counts."""
     searched = {scan.seriesuid: scan for scan in scans if not scan.skipped}
     return list(({scan.seriesuid: scan for scan in scans} | searched).values())
 

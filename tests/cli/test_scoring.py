@@ -68,7 +68,7 @@ def test_two_runs_are_compared_at_their_own_thresholds():
     comparison = read_json("out/comparison.json")
     assert comparison["cpm_difference"] == pytest.approx((3 * (2 - 4) + 4 * (4 - 5)) / 6 / 7)
     assert comparison["cpm_difference_interval"][0] < comparison["cpm_difference"]
-    assert comparison["first"]["patients"]["all"] == 5
+    assert (comparison["first"]["name"], comparison["first"]["patients"]["all"]) == ("b, weights aaaaaaaaaaaa", 5)
     assert (counts(comparison["first"]), counts(comparison["second"])) == ([0.5, 3, 3, 0], [0.3, 4, 2, 6])
     assert comparison["at_threshold"]["found_by"] == {"both": 2, "only_first": 1, "only_second": 2, "neither": 1}
     assert comparison["found_by"] == {"both": 3, "only_first": 2, "only_second": 1, "neither": 0}
@@ -80,6 +80,12 @@ def test_two_runs_are_compared_at_their_own_thresholds():
         ("s5", "second", "no mark", "found"),
     ]
     assert Path("out/comparison.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_runs_patient_ids_outweigh_those_in_the_labels():
+    written("t.csv", "seriesuid,patient_id,x,y,z,diameter\ns0,subject one,10,20,0,8\n")
+    assert command("score", "a", "--scans", "ids.txt") == 0
+    assert read_json("out/froc.json")["patients"]["all"] == 5  # s0 and s1 are one patient's.
 
 
 def test_another_tools_table_gets_as_many_false_positives_as_the_run(capsys):
