@@ -83,6 +83,7 @@ class Describe:
             labelled=labelled,
             overview=overview_of(scan, searched.lungs) if scan and searched.lungs else None,
             voxels_digest=voxels_digest(scan) if scan else "",
+            complete=None if truth is None else truth[2],
         )
 
     def _findings(self, searched: Searched, frames: list[Frame], nodules: Nodules, drawn: list[bool]) -> list[Finding]:

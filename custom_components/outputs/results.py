@@ -79,6 +79,7 @@ class ScanResult:
     labelled: list[Finding] = field(default_factory=list)  # with truth: each nodule, scored by its best hit or 0
     overview: Overview | None = None
     voxels_digest: str = ""
+    complete: bool | None = None  # whether every nodule is labelled; None for a scan with no labels
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:

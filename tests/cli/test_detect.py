@@ -256,3 +256,4 @@ def test_the_options_for_labels_reach_the_score_and_the_report():
     counts = json.loads(Path("out/froc.json").read_text())["counts"]
     assert (counts["nodules"], counts["found"], counts["false_positives"]) == (1, 1, 0)
     assert '"verdict":"unlabelled"' in Path("out/report.html").read_text()
+    assert '"complete":false' in Path("out/report.html").read_text()

@@ -13,6 +13,7 @@ def index_entry(result: ScanResult, lowest: float) -> dict[str, Any]:
     return {
         **{name: getattr(result, name) for name in SCAN_COLUMNS},
         "voxels_digest": result.voxels_digest,
+        "complete": result.complete,
         "entries": [_entry(name, one) for name, one in _listed(result, lowest).items()],
         "unlisted": [[round(value, 1) for value in (*one.center_lps_mm, one.diameter_mm)] for one in unlisted],
     }

@@ -14,7 +14,7 @@ from custom_components.outputs.results import ScanResult
 UID = "1.3.6.1.4.1.14519.5.2.1.6279.6001.{}170706757615202213033480003264"
 
 
-def judged_report():
+def judged_report(*others):
     """In each scan the first finding is a hit, the second is excluded and the third false. One nodule is missed."""
     missed = [0, 70, -170]
     truth = Nodules.of([PLACES[0], missed], 10), Nodules.of(PLACES[1], 10)
@@ -27,9 +27,9 @@ def judged_report():
             for one, name in zip(scan.findings, names, strict=True)
         ]
         labelled = [finding(PLACES[0], 0.9, verdict="missed"), finding(missed, 0.0, verdict="missed")]
-        results.append(replace(scan, findings=findings, labelled=labelled))
+        results.append(replace(scan, findings=findings, labelled=labelled, complete=True))
     froc = Froc([match_marks(scan.nodules, *truth) for scan in results])
-    return report(results, score=score_froc(froc, np.random.default_rng(0)))
+    return report([*results, *others], score=score_froc(froc, np.random.default_rng(0)))
 
 
 def scrolled(page):
@@ -67,6 +67,22 @@ def test_counts_add_up_and_truth_is_on_screen_and_filters(open_report):
     assert column(page, "No.") == ["L1", "L1", "L2", "L2"]
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_scan_with_no_labels_is_counted_and_does_not_pass_for_one_with_no_error(open_report):
+    partly = result("partly", findings=[finding(PLACES[0], 0.7, verdict="unlabelled")], complete=False)
+    page = open_report(judged_report(result("unlabelled", 0.8), partly))
+    assert "10 findings: 2 hits" in page.inner_text("#summary")
+    assert "1 in a partly labelled scan (unknown), 3 in scans with no labels." in page.inner_text("#summary")
+    assert (column(page, "Missed"), column(page, "False")) == (["1", "1", "", "0"], ["1", "1", "", ""])
+    assert "3 findings." in open_report(report([result("a")], "plain")).inner_text("#summary")
+
+
+def test_a_threshold_between_the_sliders_steps_is_shown_as_it_is(open_report):
+    page = open_report(judged_report(), "#view=froc&threshold=0.996")
+    assert (page.inner_text("#level"), page.inner_text(".froc .note")[:9]) == ("0.996", "At 0.996:")
+    page.fill("#threshold", "0.5")
+    assert page.inner_text("#level") == "0.50"
 
 
 def test_the_froc_marks_the_threshold_on_its_curve(open_report):
@@ -142,6 +158,21 @@ def test_a_scan_of_a_batch_is_saved_as_one_file_whose_decisions_load_in_the_batc
     batch.wait_for_selector("text=0 accepted")
     batch.set_input_files("#file", reply)
     batch.wait_for_selector("#caption .accepted")
+
+
+def test_saving_in_one_scans_file_leaves_the_other_scans_unsaved(open_report):
+    batch = open_report(report(two_patients()))
+    await_pictures(batch)
+    alone = open_report(downloaded(batch, "#send", "one.html"))
+    press(batch, "n x")
+    press(alone, "a")
+    batch.wait_for_selector("text=1 accepted")
+    downloaded(alone, "#save", "reply.json")
+    assert "not yet saved" not in alone.inner_text("#progress")
+    batch.reload()
+    assert "not yet saved" in batch.inner_text("#progress")
+    downloaded(batch, "#save", "all.json")
+    assert "not yet saved" not in batch.inner_text("#progress")
 
 
 @pytest.mark.parametrize(("searched", "names"), [(20, ["report.html"]), (21, ["report.html", "report_pictures"])])

@@ -168,3 +168,14 @@ def test_another_runs_decisions_go_by_place_and_none_is_lost(open_report):
     assert (changed["read"], same["read"], decisions_in(same)[0]) == (False, True, "accepted")
     load(page, "decisions.json")
     assert saved(page, "twice.json")["scans"] == [changed, same]
+
+
+def test_a_decision_on_a_labelled_nodule_is_carried_once(open_report):
+    missed = finding([0, 70, -170], 0.0, verdict="missed")
+    earlier = open_report(report([result("a", labelled=[missed])], "earlier"), "#scan=a&finding=L1")
+    press(earlier, "a")
+    saved(earlier)
+    page = open_report(report([result("a")]))
+    for _ in range(2):
+        load(page, "decisions.json")
+    assert decisions_in(saved(page, "later.json")["scans"][0]) == ["", "", "", "", "accepted"]

@@ -35,6 +35,7 @@ function hasRepeatedPatient() {
   return exams.size > new Set(withPatient.map((scan) => scan.patient_id)).size;
 }
 
+const hasLabels = (scan) => scan.complete !== null;
 const only = (condition, ...columns) => condition ? columns : [];
 const decimals = (digits) => (value) => value.toFixed(digits);
 
@@ -52,9 +53,9 @@ export const COLUMNS = {
     column("Score", (row) => findingsAmong(row.scan.entries)[0]?.score ?? null, decimals(3)),
     ...only(
       settings.has_truth,
-      column("Hit", (row) => labelledCount(row.scan) - withVerdict(row.shown, "missed")),
-      column("Missed", (row) => withVerdict(row.shown, "missed")),
-      column("False", (row) => withVerdict(row.shown, "false positive")),
+      column("Hit", (row) => hasLabels(row.scan) ? labelledCount(row.scan) - withVerdict(row.shown, "missed") : null),
+      column("Missed", (row) => hasLabels(row.scan) ? withVerdict(row.shown, "missed") : null),
+      column("False", (row) => row.scan.complete ? withVerdict(row.shown, "false positive") : null),
     ),
     column("Review", progressOf, showProgress),
   ],

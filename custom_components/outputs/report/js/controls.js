@@ -3,16 +3,14 @@ import { VIEWS } from "./address.js";
 import { settings } from "./data.js";
 import { announce, byId, setValue } from "./dom.js";
 import { loadDecisions } from "./loading.js";
-import { forgetReviews, readerName, reviewedScans } from "./reviews.js";
+import { forgetReviews, hasUnsaved, readerName, reviewedScans } from "./reviews.js";
 import { saveDecisions, saveTable } from "./saving.js";
 import { sendScan } from "./sending.js";
 import { state, update } from "./state.js";
-import { store, stored } from "./storage.js";
+import { store } from "./storage.js";
 import { progressText, summaryText } from "./summary.js";
 import { turnPage } from "./table.js";
-import { counted } from "./words.js";
-
-const hasUnsaved = () => Boolean(stored("unsaved")) && reviewedScans().length > 0;
+import { counted, thresholdText } from "./words.js";
 
 function clearDecisions() {
   const unsaved = hasUnsaved() ? " Some are not saved in a file." : "";
@@ -59,7 +57,7 @@ export function drawControls() {
   for (const id of ["threshold", "filter", "review", "truth"]) setValue(byId(id), state[id]);
   for (const view of VIEWS) byId(`show-${view}`).ariaPressed = view === state.view;
   setValue(byId("reader"), readerName());
-  byId("level").textContent = state.threshold.toFixed(2);
+  byId("level").textContent = thresholdText(state.threshold);
   byId("summary").textContent = summaryText();
   byId("progress").textContent = `${progressText()}${hasUnsaved() ? "; not yet saved in a file" : ""}`;
   byId("save").classList.toggle("unsaved", hasUnsaved());

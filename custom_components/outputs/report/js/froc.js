@@ -3,7 +3,7 @@ import { scans, settings } from "./data.js";
 import { clamp, element, paragraph, shape } from "./dom.js";
 import { state } from "./state.js";
 import { truthCounts } from "./summary.js";
-import { counted } from "./words.js";
+import { counted, thresholdText } from "./words.js";
 
 const PLOT = { left: 52, right: 520, top: 12, bottom: 300 };
 const RATES = { lowest: 1 / 8, highest: 8 };
@@ -74,7 +74,7 @@ export function frocFigure() {
   const rate = falsePositives / completeScans();
   const sensitivity = 1 - missed / labelled;
   const isBeyond = rate < RATES.lowest || rate > RATES.highest;
-  const chosen = `At ${state.threshold.toFixed(2)}: sensitivity ${sensitivity.toFixed(3)}, ` +
+  const chosen = `At ${thresholdText(state.threshold)}: sensitivity ${sensitivity.toFixed(3)}, ` +
     `with ${rate.toFixed(2)} false positives a scan${isBeyond ? ", which is beyond the axis" : ""}.`;
   const points = curvePoints(labelled).map(([x, y]) => `${plotX(x)},${plotY(y)}`).join(" ");
   const plot = shape(

@@ -7,11 +7,12 @@ function distanceMm(one, other) {
   return Math.hypot(...one.center_lps_mm.map((value, axis) => value - other.center_lps_mm[axis]));
 }
 
-/** Each holds the other's centre, and their sizes are alike. */
-function isSameFinding(one, other) {
-  const smaller = Math.min(one.diameter_mm, other.diameter_mm);
-  return (one.source === "label") === (other.source === "label") && distanceMm(one, other) < smaller / 2 &&
-    Math.max(one.diameter_mm, other.diameter_mm) <= MAX_SIZE_RATIO * smaller;
+/** Each holds the other's centre, and their sizes are alike. A carried entry may have been a label or a finding. */
+function isSameFinding(finding, entry) {
+  const smaller = Math.min(finding.diameter_mm, entry.diameter_mm);
+  const isOfOneKind = entry.source === "carried" || (finding.source === "label") === (entry.source === "label");
+  return isOfOneKind && distanceMm(finding, entry) < smaller / 2 &&
+    Math.max(finding.diameter_mm, entry.diameter_mm) <= MAX_SIZE_RATIO * smaller;
 }
 
 /** From saved findings to entries, one to one, the nearest first. */

@@ -13,7 +13,7 @@ import { PLANES } from "./slices.js";
 import { state } from "./state.js";
 import { summaryText } from "./summary.js";
 import { cellsOf, tableOf } from "./table.js";
-import { joined } from "./words.js";
+import { joined, thresholdText } from "./words.js";
 
 let printsList = false;
 
@@ -57,7 +57,7 @@ function buildSheet() {
   const filters = [state.filter, state.review, state.truth].filter(Boolean).join(", ");
   const conditions = joined(
     settings.model,
-    `scores from ${state.threshold.toFixed(2)}`,
+    `scores from ${thresholdText(state.threshold)}`,
     filters && `filtered by ${filters}`,
     !isList && displayText(),
     readerName() && `reader ${readerName()}`,

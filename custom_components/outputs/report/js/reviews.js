@@ -42,7 +42,23 @@ export function reviewedScans() {
 export function changeReview(scan, change) {
   const review = { ...reviewOf(scan), ...change };
   store(scan.digest, JSON.stringify(review) === JSON.stringify(NO_REVIEW) ? null : review);
-  store("unsaved", true);
+  store("unsaved", [...unsavedDigests().add(scan.digest)]);
+}
+
+/** By scan, because the files that "Save scan" makes of one run share their store with each other and the batch. */
+function unsavedDigests() {
+  return new Set(stored("unsaved"));
+}
+
+export function hasUnsaved() {
+  const unsaved = unsavedDigests();
+  return scans.some((scan) => unsaved.has(scan.digest)) && reviewedScans().length > 0;
+}
+
+export function markSaved() {
+  const unsaved = unsavedDigests();
+  for (const scan of scans) unsaved.delete(scan.digest);
+  store("unsaved", unsaved.size ? [...unsaved] : null);
 }
 
 export function judge(scan, entry, change) {
@@ -56,5 +72,6 @@ export function readerName() {
 }
 
 export function forgetReviews() {
-  for (const name of [...reviewedScans().map((scan) => scan.digest), "reader", "unsaved"]) store(name, null);
+  for (const name of [...reviewedScans().map((scan) => scan.digest), "reader"]) store(name, null);
+  markSaved();
 }

@@ -1,9 +1,8 @@
 // The decisions as files: JSON, which labels/formats/decisions.py reads, and a table for people.
 import { settings } from "./data.js";
 import { announce, download } from "./dom.js";
-import { allEntries, isBlank, judgementOf, readerName, reviewedScans, reviewOf } from "./reviews.js";
+import { allEntries, isBlank, judgementOf, markSaved, readerName, reviewedScans, reviewOf } from "./reviews.js";
 import { update } from "./state.js";
-import { store } from "./storage.js";
 import { asFileName, counted, dateOf, scoreOf } from "./words.js";
 
 export const FILE_FORMAT = { format: "nodule-decisions", version: 1 };
@@ -35,7 +34,7 @@ export function saveDecisions() {
   const content = { ...FILE_FORMAT, run, model, reader: readerName().trim(), scans: reviewedScans().map(savedScan) };
   const text = JSON.stringify(content, null, 1).replace(/\[\n[-\d.,\s]+\]/g, (numbers) => numbers.replace(/\s/g, ""));
   download(savedName("json"), "application/json", `${text}\n`);
-  store("unsaved", null);
+  markSaved();
   announce(`Saved the decisions on ${counted(content.scans.length, "scan")} among this browser's downloads.`);
   update();
 }

@@ -10,6 +10,7 @@ const VERDICT_WORDS = {
   "repeat hit": ["repeat hit of a nodule", "repeat hits of a nodule"],
   "excluded": ["on an excluded finding (neither true nor false)", "on excluded findings (neither true nor false)"],
   "unlabelled": ["in a partly labelled scan (unknown)", "in partly labelled scans (unknown)"],
+  "": ["in a scan with no labels", "in scans with no labels"],
 };
 
 export function truthCounts() {
@@ -20,7 +21,7 @@ export function truthCounts() {
 
 export function summaryText() {
   const findings = findingsAmong(scans.flatMap(shownEntries));
-  const verdicts = Object.entries(VERDICT_WORDS)
+  const verdicts = Object.entries(settings.has_truth ? VERDICT_WORDS : {})
     .filter(([verdict]) => withVerdict(findings, verdict))
     .map(([verdict, [one, several]]) => counted(withVerdict(findings, verdict), one, several));
   const withStatus = (status) => scans.filter((scan) => scan.status === status).length;

@@ -29,6 +29,11 @@ export function scoreOf(entry) {
   return entry.source === "model" ? entry.score : entry.score || null;
 }
 
+/** A run's own threshold may lie between the slider's steps. */
+export function thresholdText(threshold) {
+  return threshold.toFixed(6).replace(/0{1,4}$/, "");
+}
+
 export function counted(count, one, several = `${one}s`) {
   return `${count} ${count === 1 ? one : several}`;
 }
