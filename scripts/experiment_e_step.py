@@ -84,7 +84,7 @@ def cases(e_step: EStep, data: Path, part: str, condition: Condition) -> Iterato
 
 def outcomes(e_step: EStep, studied: Sequence[Case], with_lobes: bool = True) -> Array:
     """For each label that has a candidate, its likeliest box's posterior, and whether that is a reported nodule."""
-    rows = []
+    rows: list[tuple[float, bool]] = []
     for case in studied:
         for report in case.reports:
             labels = [label if with_lobes else replace(label, lobes=()) for label in report.labels]

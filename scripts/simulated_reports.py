@@ -51,7 +51,7 @@ def reported_among(findings: Sequence[Finding], rng: np.random.Generator) -> lis
     while True:
         chosen = np.flatnonzero(rng.random(len(findings)) < probabilities)
         if 1 <= len(chosen) <= MAX_LABELS:
-            return [findings[number] for number in chosen]
+            return [findings[number] for number in chosen.tolist()]
 
 
 def simulated_label(finding: Finding, rng: np.random.Generator) -> WeakLabel:
@@ -68,5 +68,5 @@ def simulated_label(finding: Finding, rng: np.random.Generator) -> WeakLabel:
         return WeakLabel(lobes, float(z_mm))
     long_axis_mm = np.median([float(reading["long_axis_mm"]) for reading in finding.readings])
     size_mm = max(round(long_axis_mm * np.exp(rng.normal(0, LOG_SIZE_DEVIATION))), 3)
-    texture = texture_name(float(finding.readings[rng.integers(len(finding.readings))]["texture"]))
+    texture = texture_name(float(finding.readings[int(rng.integers(len(finding.readings)))]["texture"]))
     return WeakLabel(lobes, float(z_mm), float(size_mm), texture if rng.random() < WITH_A_TYPE else None)
