@@ -47,7 +47,7 @@ def readings_by_cube(data: Path) -> Readings:
 def reported_among(findings: Sequence[Finding], rng: np.random.Generator) -> list[Finding]:
     """One to three of them: about half, and the larger ones more often."""
     diameters = [finding.nodule.diameter_mm[0] for finding in findings]
-    probabilities = np.interp(diameters, *zip(*REPORTED_BY_DIAMETER_MM.items(), strict=True))
+    probabilities = np.interp(diameters, list(REPORTED_BY_DIAMETER_MM), list(REPORTED_BY_DIAMETER_MM.values()))
     while True:
         chosen = np.flatnonzero(rng.random(len(findings)) < probabilities)
         if 1 <= len(chosen) <= MAX_LABELS:
