@@ -42,23 +42,20 @@ export function reviewedScans() {
 export function changeReview(scan, change) {
   const review = { ...reviewOf(scan), ...change };
   store(scan.digest, JSON.stringify(review) === JSON.stringify(NO_REVIEW) ? null : review);
-  store("unsaved", [...unsavedDigests().add(scan.digest)]);
+  store(unsavedKey(scan), true);
 }
 
 /** By scan, because the files that "Save scan" makes of one run share their store with each other and the batch. */
-function unsavedDigests() {
-  return new Set(stored("unsaved"));
+function unsavedKey(scan) {
+  return `unsaved:${scan.digest}`; // One for each scan, or two tabs could overwrite each other's list.
 }
 
 export function hasUnsaved() {
-  const unsaved = unsavedDigests();
-  return scans.some((scan) => unsaved.has(scan.digest)) && reviewedScans().length > 0;
+  return scans.some((scan) => stored(unsavedKey(scan))) && reviewedScans().length > 0;
 }
 
 export function markSaved() {
-  const unsaved = unsavedDigests();
-  for (const scan of scans) unsaved.delete(scan.digest);
-  store("unsaved", unsaved.size ? [...unsaved] : null);
+  for (const scan of scans) store(unsavedKey(scan), null);
 }
 
 export function judge(scan, entry, change) {

@@ -36,6 +36,7 @@ export function watchStorage(changed) {
     changed();
   });
   addEventListener("beforeunload", (event) => {
-    if (storeFailed && stored("unsaved")) event.preventDefault();
+    const hasUnsaved = [...cache].some(([name, value]) => name.startsWith("unsaved:") && value);
+    if (storeFailed && hasUnsaved) event.preventDefault();
   });
 }
