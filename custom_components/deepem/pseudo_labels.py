@@ -12,6 +12,7 @@ from torch import Tensor
 from ..detection import Calibration
 from ..detection.merging import MASS_FROM_MM, REACH
 from ..geometry import Array, Nodules
+from ..training.batches import within_heights
 from ..training.patch_dataset import ALL_HEIGHTS
 from ..weak_labels import WeakScan
 from .e_step import Expectation
@@ -83,8 +84,7 @@ class PseudoLabeller:
         nodules = replace(proposals, score=weight)[is_nodule]
 
         heights = self._unknown_heights(weak, weights @ reported)
-        z_mm = proposals.center_lps_mm[:, 2:]
-        is_unknown = ((z_mm >= heights[:, 0]) & (z_mm <= heights[:, 1])).any(axis=1)
+        is_unknown = within_heights(proposals.center_lps_mm, heights)
         is_covered = Nodules.join([nodules, ignore]).cover(proposals.center_lps_mm)
         is_false = ~is_unknown & ~is_covered & ~is_mass & self.needs_whole_scan
         return PseudoLabels(nodules, ignore, proposals[is_false], heights)

@@ -61,9 +61,13 @@ def _truth(patch: Item, affine: Array) -> PatchTruth:
 
 def _is_unknown(affine: Array, ranges_mm: Array, negatives: Nodules, indices: Array) -> Array:
     points = lps_from_indices(affine, indices)
-    z = points[:, 2:]
     known = replace(negatives, diameter_mm=negatives.diameter_mm.clip(min=MIN_NEGATIVE_MM))
-    return np.any((z >= ranges_mm[:, 0]) & (z <= ranges_mm[:, 1]), axis=1) & ~known.cover(points)
+    return within_heights(points, ranges_mm) & ~known.cover(points)
+
+
+def within_heights(points_lps_mm: Array, ranges_mm: Array) -> Array:
+    z = points_lps_mm[:, 2:]
+    return np.any((z >= ranges_mm[:, 0]) & (z <= ranges_mm[:, 1]), axis=1)
 
 
 @dataclass(frozen=True)
