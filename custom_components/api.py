@@ -48,6 +48,7 @@ class NoduleFinder:
     ``weights`` is a training run's ``model.pt``, which names its own bundle. ``bundle`` is a name, or the folder of
     a copy. ``overlay`` is a config to lay over the bundle's ``inference.json``. ``device`` is ``cpu`` or ``cuda``.
     With ``measure``, findings from ``display_threshold`` up are measured, by ``measurement_weights`` if given.
+    ``precision`` is ``auto``, for the quickest number format, or ``float32``.
     """
 
     def __init__(
@@ -58,11 +59,13 @@ class NoduleFinder:
         device: str | None = None,
         measure: bool = True,
         measurement_weights: PathLike | None = None,
+        precision: str | None = None,
     ) -> None:
         from .bundle.launching import find_bundle, launch  # Torch and MONAI take seconds to load.
         from .bundle.user_errors import unwrapped_errors
 
         settings = {"weights": weights, "device": device, "measurement_weights": measurement_weights}
+        settings["precision"] = precision
         parser = launch(find_bundle(bundle, weights), ["inference.json"], [overlay], settings).parser
         with unwrapped_errors():
             self._detector = parser.get_parsed_content("detector")

@@ -67,10 +67,15 @@ EM_ARMS: dict[str, dict[str, Any]] = {
     "MAP picks": {"inference": "map"},
     "reports read twice as often": {"weak_share": 0.5},
     "three quarters weak patches": {"patches_per_epoch": 384, "weak_patches_per_epoch": 1152},
+    "no box loss on picks": {"em#dataset#learn_boxes": False},
     "perfect picks": {"e_step#_target_": "experiment_deepem.PerfectPicks", "e_step#weak": "$@data.weak"},
+    "true boxes as picks": {"e_step#_target_": "experiment_deepem.TrueBoxes", "e_step#weak": "$@data.weak"},
+    "four times the patches": {"weak_patches_per_epoch": 512},
+    "five times the learning rate": {"learning_rate": 0.001},
+    "new batch statistics": {"train#inferer#fixed_statistics": False},
 }
 BASELINE = "no reports"
-ALL_BOXES = "all boxes"
+BOXED_ARMS = {BASELINE: "boxes.json", "boxes for what is reported": "reported-boxes.json", "all boxes": "all-boxes.json"}
 
 
 @dataclass(frozen=True)
@@ -78,12 +83,14 @@ class Case:
     is_stacked: bool
     condition: str = "as-scanned"
     from_shipped: bool = False
+    ordinary_fraction: float = 0.0  # of the stacks, which stay as they were scanned
 
 
 CASES = {
     "few-boxes": Case(is_stacked=False),
     "half-unreported": Case(is_stacked=True),
     "hospital": Case(is_stacked=True, condition="heavy-noise", from_shipped=True),
+    "mixed-hospital": Case(is_stacked=True, condition="heavy-noise", from_shipped=True, ordinary_fraction=0.25),
 }
 
 
@@ -106,12 +113,25 @@ class PerfectPicks(EStep):
 
     weak: Sequence[Item] = ()
 
-    def weights(self, expectation: Expectation, rng: np.random.Generator) -> Array:
-        fields = [label.as_fields() for label in expectation.labels]
+    def reported(self, labels: Sequence[WeakLabel]) -> Nodules:
+        fields = [label.as_fields() for label in labels]
         truth = next(item["truth"] for item in self.weak if item["weak_labels"] == fields)
-        on_nodule = Nodules.from_boxes(truth["reported"]).contain(expectation.proposals.center_lps_mm)
+        return Nodules.from_boxes(truth["reported"])
+
+    def weights(self, expectation: Expectation, rng: np.random.Generator) -> Array:
+        on_nodule = self.reported(expectation.labels).contain(expectation.proposals.center_lps_mm)
         scores = on_nodule * expectation.proposals.score
         return (on_nodule & (scores == scores.max(axis=1, initial=0, keepdims=True))).astype(float)
+
+
+@dataclass(frozen=True)
+class TrueBoxes(PerfectPicks):
+    """Each label takes its nodule's true box, whether or not the detector proposes one there."""
+
+    def explain(self, proposals: Nodules, scan: Scan, lungs: Lungs, labels: Sequence[WeakLabel]) -> Expectation:
+        reported = self.reported(labels)
+        elsewhere = proposals[~reported.cover(proposals.center_lps_mm)]
+        return super().explain(Nodules.join([reported, elsewhere]), scan, lungs, labels)
 
 
 def reported_item(item: Item, findings: Sequence[Finding], rng: np.random.Generator) -> Item:
@@ -135,15 +155,16 @@ def data_with_reports(data: Path, case: Case, folder: Path) -> DataList:
         return DataList(boxed, weak=[reported_item(item, [finding], rng) for item, finding in cubes])
     weak = []
     for first in range(0, len(cubes), CUBES_PER_STACK):
-        item, findings = stacked(cubes[first : first + CUBES_PER_STACK], case, folder / f"stack-{first}.nii")
+        condition = "as-scanned" if first < case.ordinary_fraction * len(cubes) else case.condition
+        item, findings = stacked(cubes[first : first + CUBES_PER_STACK], condition, folder / f"stack-{first}.nii")
         weak.append(reported_item(item, reported_among(findings, rng), rng))
     return DataList(boxed, weak=weak)
 
 
-def stacked(cubes: Sequence[tuple[Item, Finding]], case: Case, path: Path) -> tuple[Item, list[Finding]]:
+def stacked(cubes: Sequence[tuple[Item, Finding]], condition: str, path: Path) -> tuple[Item, list[Finding]]:
     """Writes the stack, and returns its item with boxes, and each cube's own nodule."""
     scan, moved = stack_cubes([read_scan(item["image"]) for item, _ in cubes])
-    write_nifti(CONDITIONS[case.condition](scan), path)
+    write_nifti(CONDITIONS[condition](scan), path)
     labels = {
         key: Nodules.join(move(item_nodules(item, key)) for move, (item, _) in zip(moved, cubes, strict=True))
         for key in ("box", "ignore")
@@ -158,6 +179,13 @@ def write_lists(data: Path, case: Case, out: Path) -> None:
     reports = once(out / "reports.json", partial(data_with_reports, data, case, out / "scans"))
     once(out / "boxes.json", lambda: DataList(reports.training))
     once(out / "all-boxes.json", lambda: DataList([*reports.training, *(item["truth"] for item in reports.weak)]))
+    once(out / "reported-boxes.json", lambda: DataList([*reports.training, *map(with_reported_boxes, reports.weak)]))
+
+
+def with_reported_boxes(item: Item) -> Item:
+    """All else in the scan counts as background, even the findings that LUNA16 ignores."""
+    boxes = item["truth"]["reported"]
+    return {"image": item["image"], "seriesuid": item["seriesuid"], "box": boxes, "label": [0] * len(boxes)}
 
 
 def arm_settings(arm: str, case: Case, out: Path, recipe: Path) -> dict[str, Any]:
@@ -166,8 +194,7 @@ def arm_settings(arm: str, case: Case, out: Path, recipe: Path) -> dict[str, Any
         return {"data_list_file_path": out / "reports.json", **EM_ARMS[arm]}
     counts = ConfigParser.load_config_file(recipe)
     patches = counts["weak_patches_per_epoch"] + (0 if case.from_shipped else counts["patches_per_epoch"])
-    data_list = "boxes.json" if arm == BASELINE else "all-boxes.json"
-    return {"data_list_file_path": out / data_list, "patches_per_epoch": patches}
+    return {"data_list_file_path": out / BOXED_ARMS[arm], "patches_per_epoch": patches}
 
 
 def note_picks(path: Path, config: ConfigParser) -> None:
@@ -223,7 +250,7 @@ def run(arm: str, seed: int, case: Case, data: Path, out: Path, recipe: Path) ->
 def summarise(out: Path, condition: str) -> str:
     runs = {
         arm: [Scores(**json.loads(path.read_text())[condition]) for path in sorted(out.glob(f"{arm}/*/scores.json"))]
-        for arm in (BASELINE, *EM_ARMS, ALL_BOXES)
+        for arm in (*BOXED_ARMS, *EM_ARMS)
     }
     rows = []
     for arm in filter(runs.get, runs):
@@ -236,7 +263,7 @@ def summarise(out: Path, condition: str) -> str:
 
 
 def main() -> None:
-    arms = [BASELINE, *EM_ARMS, ALL_BOXES]
+    arms = [*BOXED_ARMS, *EM_ARMS]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("case", choices=CASES)
     parser.add_argument("data", type=Path, help="the folder of real data; see docs/development.md")

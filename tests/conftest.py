@@ -15,6 +15,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _away_from_the_users_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _seeded_and_away_from_the_checkout(tmp_path, monkeypatch):
     torch.manual_seed(0)

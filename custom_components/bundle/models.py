@@ -133,14 +133,13 @@ def adopted_entries(model: ModelSettings, declared: Config) -> Config:
     return entries
 
 
-def load_detector(weights: str | Path, device: str | torch.device = "cpu") -> Detector:
+def load_detector(weights: str | Path, device: str | torch.device = "cpu", precision: str = "auto") -> Detector:
     """A one-stage detector from its weights file alone, running in torch."""
     model = _own_settings(weights)
     network = _trained_network(model, weights, device)
     parts = {name: model.build(name) for name in ("anchors", "window", "find_lungs", "tiling", "calibration")}
-    return model.build(
-        "detector", network=network, spacing_mm=model.entry("spacing_mm"), runtime=TorchRuntime(), **parts
-    )
+    runtime = TorchRuntime(precision=precision)
+    return model.build("detector", network=network, spacing_mm=model.entry("spacing_mm"), runtime=runtime, **parts)
 
 
 def read_segmenter_settings(weights: str | Path) -> ModelSettings:

@@ -120,6 +120,11 @@ def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", metavar="NAME", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
 
 
+def add_precision(parser: ArgumentParser) -> None:
+    meaning = "auto runs the network in int8 on a CPU and float16 on a GPU; float32 is slower and exact (default: auto)"
+    parser.add_argument("--precision", choices=("auto", "float32"), help=meaning)
+
+
 def add_settings(parser: ArgumentParser) -> None:
     add = parser.add_argument
     overlay = "a JSON file whose settings override train.json, such as the bundle's paper.json (repeatable)"

@@ -1,14 +1,8 @@
 """Detect and measure nodules, and write a report, tables, masks, Slicer markups and DICOM."""
 
-import multiprocessing
-import os
-import signal
-import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import ExitStack
 from pathlib import Path
 
-from ..processes import START_METHOD
 from .arguments import (
     add_bundle,
     add_device,
@@ -16,6 +10,7 @@ from .arguments import (
     add_measuring,
     add_model,
     add_partial,
+    add_precision,
     add_scans,
     add_threshold,
     label_settings,
@@ -34,25 +29,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     add_measuring(parser)
     add_device(parser)
+    add_precision(parser)
     add_labels(parser, required=False)
     add_partial(parser)
 
 
 def run(options: Namespace) -> None:
-    from ..io import find_scans
+    from .start_up import head_start
 
-    settings = {
-        name: vars(options)[name] for name in ("weights", "device", "series", "annotations", "excluded", "partial")
-    }
+    names = "weights", "device", "precision", "series", "annotations", "excluded", "partial"
+    settings = {name: vars(options)[name] for name in names}
     settings |= label_settings(options) | measuring_settings(options)
     settings |= {"dataset_dir": options.inputs, "output_dir": options.out, "display_threshold": options.threshold}
-    with ExitStack() as stack:
-        # Importing MONAI takes seconds of one core, in which another can read the headers.
-        if "monai" not in sys.modules and "WORLD_SIZE" not in os.environ:
-            context = multiprocessing.get_context(START_METHOD)
-            pool = stack.enter_context(context.Pool(1, signal.signal, (signal.SIGINT, signal.SIG_IGN)))
-            settings["dataset#data#found"] = pool.apply_async(find_scans, [options.inputs]).get
-
+    with head_start(options.inputs) as handed_over:
         from ..bundle.launching import find_bundle, run_config
 
-        run_config(find_bundle(options.bundle, options.weights), ["inference.json"], [options.overlay], settings)
+        root = find_bundle(options.bundle, options.weights)
+        run_config(root, ["inference.json"], [options.overlay], settings | handed_over)

@@ -7,6 +7,7 @@ from .arguments import (
     add_bundle,
     add_device,
     add_measuring,
+    add_precision,
     add_settings,
     add_threshold,
     add_weights,
@@ -25,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_threshold(parser)
     add_bundle(parser)
     add_device(parser)
+    add_precision(parser)
     add_settings(parser)
 
 
@@ -38,6 +40,7 @@ def run(options: Namespace) -> None:
         "weights": options.weights,
         "display_threshold": options.threshold,
         "device": options.device,
+        "precision": options.precision,
         **measuring_settings(options),
     }
     root = find_bundle(options.bundle, options.weights)

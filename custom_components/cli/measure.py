@@ -27,11 +27,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from ..bundle.launching import find_bundle, run_config
+    from .start_up import head_start
 
     settings = {
         name: vars(options)[name] for name in ("measurement_weights", "device", "series", "annotations", "partial")
     }
     settings |= label_settings(options)
     settings |= {"dataset_dir": options.inputs, "output_dir": options.out}
-    run_config(find_bundle(options.bundle), ["measure.json"], [options.overlay], settings)
+    with head_start(options.inputs) as handed_over:
+        from ..bundle.launching import find_bundle, run_config
+
+        run_config(find_bundle(options.bundle), ["measure.json"], [options.overlay], settings | handed_over)

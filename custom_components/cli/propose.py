@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..bundle_files import WEAK_EM_BUNDLE
-from .arguments import add_device, add_model
+from .arguments import add_device, add_model, add_precision
 
 EXAMPLE = "nodules propose weak.json --out proposed"
 
@@ -17,6 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--bundle", default=WEAK_EM_BUNDLE, metavar="NAME", help="%(default)s, or the folder of a copy")
     add_model(parser)
     add_device(parser)
+    add_precision(parser)
 
 
 def run(options: Namespace) -> None:
@@ -27,5 +28,6 @@ def run(options: Namespace) -> None:
         "output_dir": options.out,
         "weights": options.weights,
         "device": options.device,
+        "precision": options.precision,
     }
     run_config(find_bundle(options.bundle), ["inference.json", "propose.json"], [options.overlay], settings)

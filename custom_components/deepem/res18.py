@@ -59,7 +59,7 @@ class Res18(nn.Module):
         joined = [self.up4(up8), at4]
         if self.use_position:
             joined.append(torch.zeros_like(at4[:, :3]) if placement is None else self._positions(at4, placement))
-        return self.heads(self.neck(self.decoder4(torch.cat(joined, dim=1)))).transpose(1, 2)
+        return self.heads(self.neck(self.decoder4(torch.cat(joined, dim=1))))
 
     def _positions(self, features: torch.Tensor, placement: torch.Tensor) -> torch.Tensor:
         columns = placement[:, :, :, None, None, None]

@@ -40,7 +40,7 @@ def residual_stage(inputs: int, outputs: int, blocks: int, pool: bool = False) -
 
 
 class AnchorHeads(nn.Module):
-    """The classification and regression heads of one feature map, giving ``(B, N, 5)``."""
+    """The classification and regression heads of one feature map, giving ``(B, 5, N)``."""
 
     def __init__(self, width: int, anchors_per_cell: int) -> None:
         super().__init__()
@@ -52,13 +52,16 @@ class AnchorHeads(nn.Module):
             head.bias = nn.Parameter(torch.full((head.out_channels,), bias))
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
-        # Both heads as one product, which leaves each anchor's five numbers side by side with no copy.
+        # Both heads as one convolution, whose channels are ordered by quantity and then by anchor.
         logits = self.classification
         offsets = self.regression
         weight = torch.cat([logits.weight.reshape(-1, 1, self.width), offsets.weight.reshape(-1, 4, self.width)], dim=1)
         bias = torch.cat([_bias(logits.bias).reshape(-1, 1), _bias(offsets.bias).reshape(-1, 4)], dim=1)
-        output = functional.linear(features.permute(0, 2, 3, 4, 1), weight.flatten(0, 1), bias.flatten())
-        return output.reshape(features.shape[0], -1, 5).float()
+        output = functional.conv3d(features, weight.transpose(0, 1).reshape(-1, self.width, 1, 1, 1), bias.t().flatten())
+        by_anchor = output.reshape(features.shape[0], 5, logits.out_channels, -1)
+        if logits.out_channels > 1:
+            by_anchor = by_anchor.transpose(2, 3)
+        return by_anchor.flatten(2).float()
 
 
 def _bias(bias: torch.Tensor | None) -> torch.Tensor:

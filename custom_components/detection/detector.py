@@ -34,6 +34,7 @@ from .anchors import Anchors
 from .calibration import Calibration
 from .merging import can_show_a_mass, merge_masses
 from .network_inputs import network_inputs
+from .painted_lung import painted_cubes
 from .runtimes import Forward, TorchRuntime, device_of
 from .second_look import SecondLook
 from .tiling import BLOCK, Tile, Tiling
@@ -41,6 +42,7 @@ from .tiling import BLOCK, Tile, Tiling
 logger = logging.getLogger(__name__)
 
 ANCHORS_PER_PROPOSAL = 100  # ours: how many of a tile's anchors are decoded, which bounds the work of suppression
+CORNER_TO_CORNER = torch.eye(3, 4) / (3 * BLOCK) - torch.tensor([0, 0, 0, 0.5])  # an example that fills the lung box
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,8 +176,16 @@ class Detector(nn.Module):
     @contextmanager
     def _running(self) -> Iterator[Forward]:
         with eval_mode(self.network):
-            example = network_inputs(self.network, torch.zeros(1, 1, *[2 * BLOCK] * 3), torch.zeros(1, 3, 4))
-            yield self.runtime.prepare(self.network, example)
+            yield self.runtime.prepare(self.network, self._example())
+
+    def precision(self) -> str:
+        """What the network runs in on this machine."""
+        with eval_mode(self.network):
+            return self.runtime.precision_of(self.network, self._example())
+
+    def _example(self) -> tuple[torch.Tensor, ...]:
+        cubes = self.window(painted_cubes(3 * BLOCK))
+        return network_inputs(self.network, cubes, CORNER_TO_CORNER.expand(len(cubes), 3, 4))
 
     def _apart(self, proposals: Proposals) -> Proposals:
         return proposals[suppress_overlaps(proposals.nodules, self.nms_iou, len(proposals.level))]

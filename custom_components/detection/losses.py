@@ -94,7 +94,7 @@ class DetectionLoss:
 
     def __call__(self, prediction: Tensor, truths: Sequence[PatchTruth]) -> Tensor:
         """One term for each patch of ``prediction``; their mean is the batch's loss."""
-        prediction = prediction.mT  # A view: each anchor's five numbers lie together in memory.
+        prediction = prediction.mT
         batch, count = prediction.shape[:2]
         self.anchors.require_count(truths[0].shape, count)
         matches = [

@@ -38,9 +38,7 @@ def inference_items(
     """
     if dataset_dir is None:
         return []  # MONAI's checks build the dataset with no data.
-    sources = by_the_leader(
-        lambda: choose_series(found() if found else find_scans(_texts(dataset_dir)), _texts(series))
-    )
+    sources = _chosen_sources(dataset_dir, series, found)
     labels: dict[str, Item] = {}
     if annotations is not None:
         options = LabelOptions(frame and str(frame), min_readers, _texts(select), _texts(columns), incomplete, reviewed)
@@ -61,16 +59,21 @@ def measurement_items(
     min_readers: int = 1,
     incomplete: bool = False,
     reviewed: bool = False,
+    found: Callable[[], list[ScanSource]] | None = None,
 ) -> list[Item]:
     """An item with its ``given`` nodules for each labelled scan, and one that accounts for each other scan or id."""
     if dataset_dir is None:
         return []
     if annotations is None:
         raise InputError("Say which nodules to measure with --annotations: a table of points, or any other labels")
-    sources = by_the_leader(lambda: choose_series(find_scans(_texts(dataset_dir)), _texts(series)))
+    sources = _chosen_sources(dataset_dir, series, found)
     options = LabelOptions(frame and str(frame), min_readers, _texts(select), _texts(columns), incomplete, reviewed)
     given = given_nodules(sources, as_path(annotations), partial, options)
     return [{"image": source, "seriesuid": source.seriesuid, "given": nodules} for source, nodules in given]
+
+
+def _chosen_sources(inputs: object, series: object, found: Callable[[], list[ScanSource]] | None) -> list[ScanSource]:
+    return by_the_leader(lambda: choose_series(found() if found else find_scans(_texts(inputs)), _texts(series)))
 
 
 def _texts(value: object) -> list[str]:

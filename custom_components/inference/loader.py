@@ -10,9 +10,10 @@ from pathlib import Path
 
 from monai.data import Dataset
 
+from ..anatomy import Lungs
 from ..errors import ScanError, first_cause
 from ..geometry import Nodules
-from ..io import ScanSource
+from ..io import Scan, ScanSource
 from ..io.locating import Locator
 from ..ranks import own_share
 from ..tables.datalists import Item, item_id
@@ -33,6 +34,7 @@ class ScanLoader:
     find_lungs: FindLungs | None = None
     recall: Callable[[Item], Nodules | None] | None = None
     readers: int = 1
+    known_lungs: Callable[[FindLungs, Scan], Lungs | None] | None = None  # where the caller may have found them already
 
     def __len__(self) -> int:
         return max(len(own_share(self.dataset.data)), 1) if len(self.dataset) else 0
@@ -63,8 +65,14 @@ class ScanLoader:
                 raise
             return {**item, "error": cause.cause}
         with suppress(Exception):  # The inferer then meets the same fault, and reports it as this scan's.
-            item["lungs"] = self.find_lungs and self.find_lungs(as_scan(item["image"]))
+            item["lungs"] = self._lungs(as_scan(item["image"]))
         return item
+
+    def _lungs(self, scan: Scan) -> Lungs | None:
+        if self.find_lungs is None:
+            return None
+        known = self.known_lungs(self.find_lungs, scan) if self.known_lungs else None
+        return known or self.find_lungs(scan)
 
 
 def _source_of(item: Item, locator: Locator) -> ScanSource:

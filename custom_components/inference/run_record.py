@@ -44,6 +44,7 @@ class RunRecord:
             "settings": {"display_threshold": self.display_threshold, **settings},
             "measurement": self._measurement(),
             "device": self._device(),
+            "precision": "float32" if self.detector is None else self.detector.precision(),
             "versions": {"monai-lung-nodules": __version__, "python": platform.python_version(), **_versions()},
         }
 

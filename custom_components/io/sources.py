@@ -88,7 +88,7 @@ class ScanSource:
             if self.dicom_files:
                 frames = self.frames()
                 return self.kept.take() or read_stack(frames)
-            return checked_scan(*read_ct_volume(self.path))
+            return self.kept.take() or checked_scan(*read_ct_volume(self.path))
         except Exception as error:  # Each format's library has errors of its own for a damaged file.
             # Folders are often named after patients, so the cause, which goes into results, names none.
             cause = str(error).replace(f"{self.path.parent}{os.sep}", "") or type(error).__name__

@@ -72,7 +72,7 @@ class ProposalNetwork(nn.Module):
         levels: list[Tensor] = []
         for level, heads in enumerate(self.heads):
             levels.append(heads(maps[level]))
-        return torch.cat(levels, dim=1).transpose(1, 2)
+        return torch.cat(levels, dim=2)
 
 
 class Reducer(nn.Module):

@@ -14,6 +14,7 @@ from ..anatomy import Lungs
 from ..detection import Detector
 from ..detection.calibration import finite_logit
 from ..detection.detector import Proposals
+from ..detection.painted_lung import painted_cubes
 from ..detection.runtimes import Forward, device_of
 from ..errors import InputError
 from ..geometry import Array, Nodules
@@ -74,7 +75,7 @@ class TwoStageDetector(Detector):
     def _rescored(self, reducer: nn.Module, scan: Scan, proposals: Proposals, weight: float) -> Proposals:
         """``weight`` is the reducer's part in the new logit."""
         with eval_mode(reducer):
-            forward = self.runtime.prepare(reducer, [torch.zeros(1, 1, *[self.pyramid.size] * 3)], any_size=False)
+            forward = self.runtime.prepare(reducer, [self.window(painted_cubes(self.pyramid.size))], any_size=False)
             views = [self._logits(forward, device_of(reducer), scan, proposals, view) for view in range(self.views)]
         before = finite_logit(proposals.nodules.score)
         score = expit((1 - weight) * before + weight * np.mean(views, axis=0))

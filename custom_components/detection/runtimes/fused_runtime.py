@@ -2,57 +2,104 @@
 
 import hashlib
 import logging
+import platform
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from .openvino_compiler import compile_network
+from . import compiled_cache
+from .openvino_compiler import CompiledNetwork, compiler_version
+from .quantising import quantised
 from .torch_runtime import Forward, TorchRuntime, device_of
 
 logger = logging.getLogger(__name__)
 
 KEPT_COMPILED = 4  # enough for a proposal network and a cascade of reducers
+# Ours: how far any output for the example may lie from torch's. The shipped networks' int8 outputs lie within 0.11.
+TOLERANCES = {"int8": 0.3, "float32": 0.01}
+INT8_MACHINES = ("x86_64", "AMD64")
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    forward: Forward
+    precision: str
 
 
 class FusedRuntime(TorchRuntime):
-    """Compiles a network on the CPU with OpenVINO, in float32, and again whenever its weights change.
+    """Compiles a network on the CPU with OpenVINO, and again whenever its weights change.
 
-    A network on a GPU runs in torch, and so does a TorchScript one, whose lists OpenVINO cannot follow. If OpenVINO
-    fails to load or to compile, a notice says so, and torch runs the networks from then on.
+    With ``precision`` at ``auto`` its convolutions run in int8, if that leaves its output for the example close to
+    torch's, and otherwise in float32. A network on a GPU runs in torch, and so does a TorchScript one, whose lists
+    OpenVINO cannot follow. If OpenVINO fails to load or to compile, a notice says so, and torch runs the networks from
+    then on.
     """
 
-    def __init__(self, gpu_tiles: int = 2, gpu_half_precision: bool = True) -> None:
-        super().__init__(gpu_tiles, gpu_half_precision)
-        self._compiled: dict[bytes, Forward] = {}
+    def __init__(self, gpu_tiles: int = 2, gpu_half_precision: bool = True, precision: str = "auto") -> None:
+        super().__init__(gpu_tiles, gpu_half_precision, precision)
+        self._prepared: dict[str, _Prepared] = {}
         self._has_failed = False
 
     def prepare(self, network: nn.Module, example: Sequence[Tensor], any_size: bool = True) -> Forward:
+        prepared = self._compiled(network, example, any_size)
+        return prepared.forward if prepared else super().prepare(network, example)
+
+    def precision_of(self, network: nn.Module, example: Sequence[Tensor]) -> str:
+        prepared = self._compiled(network, example, any_size=True)
+        return prepared.precision if prepared else super().precision_of(network, example)
+
+    def _compiled(self, network: nn.Module, example: Sequence[Tensor], any_size: bool) -> _Prepared | None:
         if self._has_failed or device_of(network).type != "cpu" or isinstance(network, torch.jit.ScriptModule):
-            return super().prepare(network, example)
+            return None
         shapes = [[-1, *tensor.shape[1:]] for tensor in example]
         if any_size:
             shapes[0][2:] = -1, -1, -1
-        key = _digest(network, shapes)
-        if key not in self._compiled:
+        key = _digest((network, shapes, self.precision), list(network.state_dict().values()))
+        if key not in self._prepared:
+            expected = super().prepare(network, example)(*example)
+            if not expected.isfinite().all():
+                return None
             try:
-                self._compiled[key] = compile_network(network, example, shapes)
+                self._prepared[key] = self._quickest_faithful(network, example, shapes, expected, key)
             except Exception as error:  # A broken library, or a layer that it lacks, can raise almost anything.
                 cause = str(error).strip().partition("\n")[0]
                 logger.warning("OpenVINO cannot be used, so torch runs the network, which is slower. (%s)", cause)
                 self._has_failed = True
-                return super().prepare(network, example)
-            self._compiled = dict(list(self._compiled.items())[-KEPT_COMPILED:])
-        return self._compiled[key]
+                return None
+            self._prepared = dict(list(self._prepared.items())[-KEPT_COMPILED:])
+        return self._prepared[key]
+
+    def _quickest_faithful(
+        self, network: nn.Module, example: Sequence[Tensor], shapes: list[list[int]], expected: Tensor, key: str
+    ) -> _Prepared:
+        may_quantise = self.precision == "auto" and platform.machine() in INT8_MACHINES
+        for precision in TOLERANCES if may_quantise else ["float32"]:
+            # The weights do not say what the network's code does with them. Its output does.
+            name = _digest((key, precision, compiler_version()), [*example, expected])
+            forward = compiled_cache.read(name)
+            if forward is None or not _is_faithful(forward, example, expected, precision):
+                source = quantised(network, example) if precision == "int8" else network
+                forward = CompiledNetwork.of(source, example, shapes)
+                compiled_cache.write(name, forward)
+                if not _is_faithful(forward, example, expected, precision):
+                    continue
+            return _Prepared(forward, precision)
+        raise ValueError("its output differs from torch's")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A compiled model cannot be copied; a copy compiles its own."""
-        return type(self), (self.gpu_tiles, self.gpu_half_precision)
+        return type(self), (self.gpu_tiles, self.gpu_half_precision, self.precision)
 
 
-def _digest(network: nn.Module, shapes: list[list[int]]) -> bytes:
-    digest = hashlib.sha256(repr((network, shapes)).encode())
-    for tensor in network.state_dict().values():
+def _is_faithful(forward: Forward, example: Sequence[Tensor], expected: Tensor, precision: str) -> bool:
+    return bool((forward(*example) - expected).abs().max() <= TOLERANCES[precision])
+
+
+def _digest(description: object, tensors: Sequence[Tensor]) -> str:
+    digest = hashlib.sha256(repr(description).encode())
+    for tensor in tensors:
         digest.update(tensor.numpy().tobytes())
-    return digest.digest()
+    return digest.hexdigest()

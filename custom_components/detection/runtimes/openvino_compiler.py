@@ -5,30 +5,53 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
+from io import BytesIO
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
-from .torch_runtime import Forward
+
+@dataclass(frozen=True)
+class CompiledNetwork:
+    model: Any
+
+    @classmethod
+    def of(cls, network: nn.Module, example: Sequence[Tensor], shapes: list[list[int]]) -> Self:
+        """``shapes`` are those of the inputs, with -1 for a length that is free."""
+        openvino = _import_openvino()
+        first = tuple(tensor[:1] for tensor in example)
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():  # Tracing warns that it is deprecated.
+            traced = torch.jit.trace(network, first, check_trace=False)
+            model = openvino.convert_model(traced, example_input=first, input=shapes, share_weights=False)
+        return cls(_core().compile_model(model, "CPU", _settings()))
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> Self:
+        return cls(_core().import_model(BytesIO(stored), "CPU", _settings()))
+
+    def as_bytes(self) -> bytes:
+        return bytes(self.model.export_model().getvalue())
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        return torch.from_numpy(self.model([tensor.contiguous().numpy() for tensor in inputs], share_inputs=True)[0])
 
 
-def compile_network(network: nn.Module, example: Sequence[Tensor], shapes: list[list[int]]) -> Forward:
-    """``shapes`` are those of the inputs, with -1 for a length that is free."""
-    openvino = _import_openvino()
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # Tracing warns that it is deprecated.
-        traced = torch.jit.trace(network, tuple(example), check_trace=False)
-        model = openvino.convert_model(traced, example_input=tuple(example), input=shapes, share_weights=False)
-    # Left alone, OpenVINO drops to bfloat16 where the processor has it, and results vary by machine.
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": torch.get_num_threads()}
-    request = _core().compile_model(model, "CPU", {**settings, "ENABLE_CPU_PINNING": False})
+def compiler_version() -> str:
+    """What a compiled network depends on: the library's build and the processor."""
+    return f"{_import_openvino().get_version()} {_core().get_property('CPU', 'FULL_DEVICE_NAME')}"
 
-    def forward(*inputs: Tensor) -> Tensor:
-        return torch.from_numpy(request([tensor.contiguous().numpy() for tensor in inputs], share_inputs=True)[0])
 
-    return forward
+def _settings() -> dict[str, Any]:
+    # Left alone, OpenVINO runs float32 layers in bfloat16 where the processor has it, and results vary by machine.
+    return {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+        "ENABLE_CPU_PINNING": False,
+    }
 
 
 def _core() -> Any:

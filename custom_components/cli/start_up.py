@@ -1,0 +1,95 @@
+"""Making the most of the seconds that torch and MONAI take to load."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from importlib import import_module
+from multiprocessing.pool import AsyncResult
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from ..anatomy import FindLungs, Lungs
+from ..io import Scan, ScanSource, find_scans
+from ..io.sources import KeptScan
+from ..processes import START_METHOD
+
+# MONAI loads the first three if it can, and Ignite the last for one class that only a checkpoint needs.
+UNUSED_IN_INFERENCE: dict[str, Any] = {
+    "matplotlib": None,
+    "scipy.signal": None,
+    "torch.utils.tensorboard": None,
+    "torch.distributed.optim": SimpleNamespace(ZeroRedundancyOptimizer=type("Unused", (), {})),
+}
+
+
+def import_monai_for_inference() -> None:
+    """Leaves out a third of the work. Whatever asks for those modules later gets the real ones."""
+    hidden = {name: stand_in for name, stand_in in UNUSED_IN_INFERENCE.items() if name not in sys.modules}
+    sys.modules.update(hidden)
+    try:
+        import_module("monai")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
+@dataclass(frozen=True)
+class _Opened:
+    sources: list[ScanSource]
+    scan: Scan | None = None  # if there is just one
+    lungs: Lungs | None = None  # as the default finder gives them
+    checksum: int = 0
+
+
+def _open(inputs: Sequence[Path]) -> _Opened:
+    sources = find_scans(inputs)
+    wanted = [source for source in sources if not source.skipped]
+    if len(wanted) == 1:
+        with suppress(Exception):  # The loader then meets the same fault, and reports it as this scan's.
+            scan = wanted[0].read()
+            return _Opened(sources, scan, FindLungs()(scan), _checksum(scan))
+    return _Opened(sources)
+
+
+def _checksum(scan: Scan) -> int:
+    return zlib.crc32(scan.hu.ravel("F"), zlib.crc32(repr((scan.hu.shape, scan.affine.tolist())).encode()))
+
+
+class _HeadStart:
+    def __init__(self, pending: AsyncResult[_Opened]) -> None:
+        self._pending = pending
+
+    def sources(self) -> list[ScanSource]:
+        opened = self._pending.get()
+        if opened.scan is None:
+            return opened.sources
+        return [one if one.skipped else replace(one, kept=KeptScan(opened.scan)) for one in opened.sources]
+
+    def lungs(self, find_lungs: FindLungs, scan: Scan) -> Lungs | None:
+        """None if the config has another finder, or has changed the voxels."""
+        opened = self._pending.get()
+        is_the_same = opened.lungs is not None and find_lungs == FindLungs() and _checksum(scan) == opened.checksum
+        return opened.lungs if is_the_same else None
+
+
+@contextmanager
+def head_start(inputs: Sequence[Path]) -> Iterator[dict[str, Any]]:
+    """Loads MONAI, while another process reads the headers and, of a single scan, also the voxels and the lungs.
+
+    It gives the settings that hand those to an inference config.
+    """
+    if "monai" in sys.modules or "WORLD_SIZE" in os.environ:
+        yield {}
+        return
+    context = multiprocessing.get_context(START_METHOD)
+    with context.Pool(1, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        started = _HeadStart(pool.apply_async(_open, [inputs]))
+        pool.close()
+        import_monai_for_inference()
+        yield {"dataset#data#found": started.sources, "dataloader#known_lungs": started.lungs}
