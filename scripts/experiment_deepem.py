@@ -75,7 +75,11 @@ EM_ARMS: dict[str, dict[str, Any]] = {
     "new batch statistics": {"train#inferer#fixed_statistics": False},
 }
 BASELINE = "no reports"
-BOXED_ARMS = {BASELINE: "boxes.json", "boxes for what is reported": "reported-boxes.json", "all boxes": "all-boxes.json"}
+BOXED_ARMS = {
+    BASELINE: "boxes.json",
+    "boxes for what is reported": "reported-boxes.json",
+    "all boxes": "all-boxes.json",
+}
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class Survey:
 
 def survey_scan(scan: Scan, grid_mm: float) -> Survey:
     step = np.maximum(np.rint(grid_mm / spacing_mm(scan.affine)), 1).astype(int)
-    hu = np.ascontiguousarray(scan.hu[:: step[0], :: step[1], :: step[2]], dtype=np.float32)
+    hu = scan.hu[:: step[0], :: step[1], :: step[2]].copy(order="F").astype(np.float32, order="C")
     affine = scan.affine @ grid_affine(0, step)
     voxel_ml = voxel_size_mm(affine) ** 3 / 1000
 
@@ -74,19 +74,30 @@ def survey_scan(scan: Scan, grid_mm: float) -> Survey:
 
 def _cell_means(hu: Array, step: Array) -> Array:
     """Up to three voxels each way round every ``step``-th one: enough to see bone in a low-dose scan."""
-    for axis in (2, 1, 0):  # Scans are stored slice by slice, so this order reads the least.
-        hu = np.moveaxis(hu, axis, 0)
-        means = hu[:: step[axis]].astype(np.float32)
-        reach = (step[axis] + 1) // 3
-        if reach:
-            before = hu[step[axis] - reach :: step[axis]]
-            after = hu[reach :: step[axis]]
-            inner = means[1 : len(after)]
-            inner += before[: len(inner)]
-            inner += after[1:]
-            inner /= 3
-        hu = np.moveaxis(means, 0, axis)
-    return np.ascontiguousarray(hu)
+    planes = hu.T  # Scans are stored slice by slice, and the work on one stays in the processor's cache.
+    reach = (step[2] + 1) // 3
+    means = []
+    for at in range(0, len(planes), step[2]):
+        plane = planes[at].astype(np.float32)
+        if 0 < reach <= at < len(planes) - reach:
+            plane += planes[at - reach]
+            plane += planes[at + reach]
+            plane /= 3
+        means.append(_row_means(_row_means(plane, step[1]).T, step[0]))
+    return np.stack(means, axis=2).copy(order="C")
+
+
+def _row_means(plane: Array, step: int) -> Array:
+    """Every ``step``-th row, averaged with two rows beside it where it has both."""
+    means = plane[::step].copy()
+    reach = (step + 1) // 3
+    if reach:
+        after = plane[reach::step]
+        inner = means[1 : len(after)]
+        inner += plane[step - reach :: step][: len(inner)]
+        inner += after[1:]
+        inner /= 3
+    return means
 
 
 def _low_pockets(pieces: Array, hu: Array) -> list[int]:

@@ -3,6 +3,7 @@
 import argparse
 import gc
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
@@ -66,6 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> int:
     """The installed command. Loading torch makes a million lasting objects, which the collector need not revisit."""
     gc.set_threshold(100_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads would spin on the network's cores.
     status = main()
     if "triton" not in sys.modules:  # Training loads it, and at exit it would list its frozen objects as leaks.
         gc.freeze()

@@ -6,10 +6,11 @@ import signal
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib import import_module
-from multiprocessing.pool import AsyncResult
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -61,19 +62,27 @@ def _checksum(scan: Scan) -> int:
     return zlib.crc32(scan.hu.ravel("F"), zlib.crc32(repr((scan.hu.shape, scan.affine.tolist())).encode()))
 
 
+@dataclass
 class _HeadStart:
-    def __init__(self, pending: AsyncResult[_Opened]) -> None:
-        self._pending = pending
+    inputs: Sequence[Path]
+    pending: Future[_Opened]
+
+    @cached_property
+    def _opened(self) -> _Opened:
+        try:
+            return self.pending.result()
+        except BrokenExecutor:  # The other process was killed, as when memory is short.
+            return _Opened(find_scans(self.inputs))
 
     def sources(self) -> list[ScanSource]:
-        opened = self._pending.get()
+        opened = self._opened
         if opened.scan is None:
             return opened.sources
         return [one if one.skipped else replace(one, kept=KeptScan(opened.scan)) for one in opened.sources]
 
     def lungs(self, find_lungs: FindLungs, scan: Scan) -> Lungs | None:
         """None if the config has another finder, or has changed the voxels."""
-        opened = self._pending.get()
+        opened = self._opened
         is_the_same = opened.lungs is not None and find_lungs == FindLungs() and _checksum(scan) == opened.checksum
         return opened.lungs if is_the_same else None
 
@@ -88,8 +97,10 @@ def head_start(inputs: Sequence[Path]) -> Iterator[dict[str, Any]]:
         yield {}
         return
     context = multiprocessing.get_context(START_METHOD)
-    with context.Pool(1, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        started = _HeadStart(pool.apply_async(_open, [inputs]))
-        pool.close()
+    pool = ProcessPoolExecutor(1, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    try:
+        started = _HeadStart(inputs, pool.submit(_open, inputs))
         import_monai_for_inference()
         yield {"dataset#data#found": started.sources, "dataloader#known_lungs": started.lungs}
+    finally:
+        pool.kill_workers()

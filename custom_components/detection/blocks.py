@@ -57,7 +57,8 @@ class AnchorHeads(nn.Module):
         offsets = self.regression
         weight = torch.cat([logits.weight.reshape(-1, 1, self.width), offsets.weight.reshape(-1, 4, self.width)], dim=1)
         bias = torch.cat([_bias(logits.bias).reshape(-1, 1), _bias(offsets.bias).reshape(-1, 4)], dim=1)
-        output = functional.conv3d(features, weight.transpose(0, 1).reshape(-1, self.width, 1, 1, 1), bias.t().flatten())
+        kernel = weight.transpose(0, 1).reshape(-1, self.width, 1, 1, 1)
+        output = functional.conv3d(features, kernel, bias.t().flatten())
         by_anchor = output.reshape(features.shape[0], 5, logits.out_channels, -1)
         if logits.out_channels > 1:
             by_anchor = by_anchor.transpose(2, 3)

@@ -42,6 +42,7 @@ from .tiling import BLOCK, Tile, Tiling
 logger = logging.getLogger(__name__)
 
 ANCHORS_PER_PROPOSAL = 100  # ours: how many of a tile's anchors are decoded, which bounds the work of suppression
+SAMPLED_EVERY = 13
 CORNER_TO_CORNER = torch.eye(3, 4) / (3 * BLOCK) - torch.tensor([0, 0, 0, 0.5])  # an example that fills the lung box
 
 
@@ -206,10 +207,8 @@ class Detector(nn.Module):
         outputs, affines = self._scored(forward, scan, lungs, centers, shape, np.zeros(len(tiles)))
         for tile, output, affine in zip(tiles, outputs, affines, strict=True):
             for level, (start, stop) in enumerate(pairwise(self.anchors.level_starts(shape).tolist())):
-                best = start + (output[start:stop, 0] > self.min_logit).nonzero().flatten()
-                limit = ANCHORS_PER_PROPOSAL * self.per_level
-                if len(best) > limit:
-                    best = best[output[best, 0].topk(limit, sorted=False).indices]
+                logits = output[start:stop, 0]
+                best = start + _highest(logits, ANCHORS_PER_PROPOSAL * self.per_level, self.min_logit)
                 numbers = best.cpu().numpy()
                 nodules = self.anchors.nodules(shape, numbers, output[best].cpu().numpy(), affine)
                 cells = self.anchors.cubes(shape, numbers)[:, :3]
@@ -236,9 +235,18 @@ class Detector(nn.Module):
         batch = torch.cat(images) if len(images) > 1 else images[0]
         outputs = forward(*network_inputs(self.network, batch, placements)).mT
         self.anchors.require_count(shape, outputs.shape[1])
-        if not outputs[..., 0].isfinite().all():
+        if not outputs[..., 0].sum().isfinite():
             raise FloatingPointError("The network's scores are not finite")
         return outputs, affines
+
+
+def _highest(logits: torch.Tensor, limit: int, above: float) -> torch.Tensor:
+    """The indices of at most ``limit`` logits. The best of a sample rule out most of a large tile's at little cost."""
+    sample = logits[::SAMPLED_EVERY]
+    if len(sample) > limit:
+        above = max(above, float(sample.topk(limit).values[-1].nextafter(logits.new_tensor(-torch.inf))))
+    best = (logits > above).nonzero().flatten()
+    return best if len(best) <= limit else best[logits[best].topk(limit, sorted=False).indices]
 
 
 def _in_scan(scan: Scan, nodules: Nodules) -> Array:

@@ -20,11 +20,14 @@ from ..tables.datalists import Item, item_id
 from ..transforms import FindLungs
 from ..transforms.images import as_scan
 
+LARGE_ABOVE_BYTES = 300_000_000  # ours: about 570 slices of 512 x 512
+
 
 @dataclass
 class ScanLoader:
     """Reads this rank's scans, and finds their lungs, in ``readers`` threads while the detector works.
 
+    To bound the memory, no further reading begins while the detector has a very large scan.
     A scan that cannot be read comes with an ``error`` and stops nothing. Where ``recall`` knows an item's
     detections from an interrupted run, its scan is not read again. A rank with no scan gets one None,
     since an engine cannot run on nothing, and the other ranks wait for it.
@@ -49,8 +52,11 @@ class ScanLoader:
             coming = deque(islice(started, self.readers))
             while coming:
                 item = coming.popleft().result()
-                coming.extend(islice(started, 1))
+                if not _is_large(item):
+                    coming.extend(islice(started, 1))
                 yield item
+                del item
+                coming.extend(islice(started, self.readers - len(coming)))
 
     def _load(self, item: Item, locator: Locator) -> Item:
         item = {**item, "source": _source_of(item, locator)}
@@ -73,6 +79,10 @@ class ScanLoader:
             return None
         known = self.known_lungs(self.find_lungs, scan) if self.known_lungs else None
         return known or self.find_lungs(scan)
+
+
+def _is_large(item: Item) -> bool:
+    return getattr(item["image"], "nbytes", 0) > LARGE_ABOVE_BYTES
 
 
 def _source_of(item: Item, locator: Locator) -> ScanSource:

@@ -11,7 +11,8 @@ from torch.nn import functional
 from ..geometry import Array, grid_affine, indices_from_lps, spacing_mm
 
 SLICES_AT_ONCE = 16  # bounds the float32 copy of the source
-BAND = 64  # a longer axis is resampled this many outputs at a time, which skips most of its matrix's zeros
+BANDED_ABOVE = 64  # a longer axis is resampled in bands, which skips most of its matrix's zeros
+BAND = 16  # outputs
 
 Bands = list[tuple[slice, torch.Tensor]]  # for each run of outputs, the inputs that it reads and their weights
 
@@ -60,8 +61,9 @@ def _weights(first: float, step: float, count: int, length: int, device: torch.d
 
     used = reached(wanted)
     bands = []
-    for start in range(0, count, BAND):
-        places = wanted[start : start + BAND]
+    width = BAND if count > BANDED_ABOVE else count
+    for start in range(0, count, width):
+        places = wanted[start : start + width]
         own = reached(places)
         apart = np.abs(places[:, None] - np.arange(own.start, own.stop))
         weights = np.maximum(1 - apart / reach, 0)

@@ -1,4 +1,3 @@
-import copy
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +9,8 @@ from torch import nn
 from torch.nn import functional
 
 from custom_components.deepem import Res18
-from custom_components.detection import Anchors, Detector, FusedRuntime, SecondLook, Tiling, TorchRuntime, load_weights
-from custom_components.detection.network_inputs import network_inputs
+from custom_components.detection import Anchors, Detector, SecondLook, Tiling, TorchRuntime, load_weights
+from custom_components.detection.detector import _highest
 from custom_components.detection.tiling import BLOCK
 from custom_components.detection.weights import save_weights
 from custom_components.errors import InputError
@@ -123,36 +122,22 @@ def test_a_gpu_gives_the_cpus_detections(bundle, phantom, lungs):
     np.testing.assert_allclose(gpu[nearest].score, cpu.score, atol=0.02)
 
 
+@given(st.integers(0, 2**31), st.integers(1, 40), st.sampled_from([1, 1000]), st.floats(-3, 3))
+def test_the_highest_logits_are_found_whatever_the_sample_holds(seed, limit, levels_per_unit, above):
+    logits = torch.tensor(np.random.default_rng(seed).normal(size=2000) * levels_per_unit).round() / levels_per_unit
+    expected = logits[logits > above].sort(descending=True).values[:limit]
+    assert logits[_highest(logits, limit, above)].sort(descending=True).values.tolist() == expected.tolist()
+
+
 def tiny_res18():
     return Res18(4, False, (4, 4, 8, 8), (1, 1, 1, 1), (8, 8), (1, 1), head_width=8).eval()
 
 
-def assert_fused_equals_torch(runtime, network):
-    example = network_inputs(network, torch.zeros(1, 1, 32, 32, 32), torch.zeros(1, 3, 4))
-    fused, plain = runtime.prepare(network, example), TorchRuntime().prepare(network, example)
-    assert fused.__module__.endswith("openvino_compiler")  # and not torch, after a notice
-    for shape in ((48, 32, 64), (16, 80, 32)):
-        tile = network_inputs(network, torch.rand(1, 1, *shape) * 2 - 1, torch.randn(1, 3, 4) / 10)
-        torch.testing.assert_close(fused(*tile), plain(*tile), atol=2e-4, rtol=1e-4)
-
-
 @pytest.mark.parametrize("bundle", BUNDLES)
-def test_the_fused_runtime_equals_torch_on_the_same_tiles(bundle):
-    assert_fused_equals_torch(FusedRuntime(), parsed(bundle, "network").eval())
-
-
-def test_the_fused_runtime_takes_positions_and_notices_new_weights():
-    runtime, network = FusedRuntime(), tiny_res18()
-    nn.init.normal_(network.heads.classification.weight)
-    assert_fused_equals_torch(runtime, network)
-    network.heads.classification.bias.data += 1
-    assert_fused_equals_torch(runtime, network)
-    assert isinstance(copy.deepcopy(runtime), FusedRuntime)
-
-
-@pytest.mark.parametrize("bundle", BUNDLES)
-def test_on_a_real_scan_the_fast_path_agrees_with_one_untiled_run_in_torch(bundle, real_data):
-    scan, detector = read_scan(real_data / "scans/validation/LIDC-IDRI-0005"), parsed(bundle, "detector")
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 0.02), ("auto", 0.05)])
+def test_on_a_real_scan_the_fast_path_agrees_with_one_untiled_run_in_torch(bundle, precision, tolerance, real_data):
+    scan = read_scan(real_data / "scans/validation/LIDC-IDRI-0005")
+    detector = parsed(bundle, "detector", precision=precision)
     lungs = detector.find_lungs(scan)
     fast = detector.detect(scan, lungs)
     detector.tiling, detector.runtime = Tiling(max_voxels=10**9), TorchRuntime()
@@ -162,7 +147,7 @@ def test_on_a_real_scan_the_fast_path_agrees_with_one_untiled_run_in_torch(bundl
         distances = np.linalg.norm(confident.center_lps_mm[:, None] - other.center_lps_mm, axis=2)
         assert len(confident) >= 2
         assert distances.min(axis=1).max() < 0.5
-        np.testing.assert_allclose(other.score[distances.argmin(axis=1)], confident.score, atol=0.02)
+        np.testing.assert_allclose(other.score[distances.argmin(axis=1)], confident.score, atol=tolerance)
 
 
 @pytest.mark.parametrize("bundle", BUNDLES)

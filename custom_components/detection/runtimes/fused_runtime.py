@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ... import __version__
 from . import compiled_cache
 from .openvino_compiler import CompiledNetwork, compiler_version
 from .quantising import quantised
@@ -78,7 +79,7 @@ class FusedRuntime(TorchRuntime):
         may_quantise = self.precision == "auto" and platform.machine() in INT8_MACHINES
         for precision in TOLERANCES if may_quantise else ["float32"]:
             # The weights do not say what the network's code does with them. Its output does.
-            name = _digest((key, precision, compiler_version()), [*example, expected])
+            name = _digest((key, precision, __version__, compiler_version()), [*example, expected])
             forward = compiled_cache.read(name)
             if forward is None or not _is_faithful(forward, example, expected, precision):
                 source = quantised(network, example) if precision == "int8" else network

@@ -9,12 +9,9 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 HEADROOM = 1.5  # ours: a real scan may drive a layer this much harder than the example did
-MAX_ACTIVATION = 255
+MAX_UNSIGNED = 255
+MAX_SIGNED = 127
 MAX_WEIGHT = 63  # Processors without VNNI add two products in 16 bits, which larger weights could overflow.
-
-
-def _rounded_input(step: float, _layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
-    return torch.fake_quantize_per_tensor_affine(inputs[0], step, 0, 0, MAX_ACTIVATION)
 
 
 class _RoundedWeights(nn.Module):
@@ -26,34 +23,47 @@ class _RoundedWeights(nn.Module):
         self.zeros = torch.zeros(len(weights), dtype=torch.int32)
 
     def forward(self, weights: Tensor) -> Tensor:
-        return torch.fake_quantize_per_channel_affine(weights, self.steps, self.zeros, 0, -127, 127)
+        return torch.fake_quantize_per_channel_affine(weights, self.steps, self.zeros, 0, -MAX_SIGNED, MAX_SIGNED)
+
+
+def _rounded_input(step: float, limits: tuple[int, int], _layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+    return torch.fake_quantize_per_tensor_affine(inputs[0], step, 0, *limits)
 
 
 def quantised(network: nn.Module, example: Sequence[Tensor]) -> nn.Module:
-    """A copy whose layers round what they are given, wherever ``example`` shows that this is never negative.
+    """A copy whose convolutions and poolings round their input, where that is never negative.
 
-    So the layers that read the image and that give the scores stay in float32.
+    The ``example`` shows the range of each. The heads, which give the scores, stay in float32. So does the layer that
+    reads the image, unless its output is as large as that, and would take most of the memory.
     """
     network = copy.deepcopy(network)
-    for name, peak in _peaks(network, example).items():
-        layer = network.get_submodule(name)
+    for layer, (lowest, highest) in _input_ranges(network, example).items():
+        if _keeps_full_resolution(layer) and -1 <= lowest < 0 and highest <= 1:
+            layer.register_forward_pre_hook(partial(_rounded_input, 1 / MAX_SIGNED, (-MAX_SIGNED - 1, MAX_SIGNED)))
+        elif 0 <= lowest < highest:
+            step = HEADROOM * highest / MAX_UNSIGNED
+            layer.register_forward_pre_hook(partial(_rounded_input, step, (0, MAX_UNSIGNED)))
+        else:
+            continue
         if isinstance(layer, nn.Conv3d):
             parametrize.register_parametrization(layer, "weight", _RoundedWeights(layer.weight))
-        layer.register_forward_pre_hook(partial(_rounded_input, HEADROOM * peak / MAX_ACTIVATION))
     return network
 
 
+def _keeps_full_resolution(layer: nn.Module) -> bool:
+    return isinstance(layer, nn.Conv3d) and layer.in_channels == 1 and layer.stride == (1, 1, 1)
+
+
 @torch.no_grad()
-def _peaks(network: nn.Module, example: Sequence[Tensor]) -> dict[str, float]:
-    """The largest input of each convolution and pooling that follows a ReLU."""
-    names = {layer: name for name, layer in network.named_modules() if isinstance(layer, nn.Conv3d | nn.MaxPool3d)}
-    ranges: dict[str, list[float]] = {}
+def _input_ranges(network: nn.Module, example: Sequence[Tensor]) -> dict[nn.Module, tuple[float, float]]:
+    extremes: dict[nn.Module, list[float]] = {}
 
     def note(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        ranges.setdefault(names[layer], []).extend([float(inputs[0].min()), float(inputs[0].max())])
+        extremes.setdefault(layer, []).extend(map(float, inputs[0].aminmax()))
 
-    hooks = [layer.register_forward_pre_hook(note) for layer in names]
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv3d | nn.MaxPool3d)]
+    hooks = [layer.register_forward_pre_hook(note) for layer in layers]
     network(*example)
     for hook in hooks:
         hook.remove()
-    return {name: max(values) for name, values in ranges.items() if min(values) >= 0 and max(values) > 0}
+    return {layer: (min(values), max(values)) for layer, values in extremes.items()}
