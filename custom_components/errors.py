@@ -24,6 +24,11 @@ def first_cause(error: BaseException | None, kind: Any) -> BaseException | None:
     return error
 
 
+def counted(count: float, singular: str, plural: str | None = None) -> str:
+    """For a message: "1 scan", "2 scans". Both forms may include a verb."""
+    return f"{count:.0f} {singular if count == 1 else plural or f'{singular}s'}"
+
+
 def quoted(path: Path) -> str:
     """A DICOM file's name for a message. The marks let ``without_names`` find it again."""
     return f"<{path.name.replace('>', '?')}>"

@@ -1,7 +1,7 @@
 """Time every interface that users call, beside MONAI's stock recipes. Run it on an idle machine.
 
 Each row is a whole process, start-up included, unless it says otherwise. Tables go to the terminal and to
-OUT/results.md; the inputs are made once, and need about 3 GB.
+OUT/results.md; the inputs are made once, and need about 4 GB.
 """
 
 import argparse
@@ -14,7 +14,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +28,16 @@ SCRIPTS = Path(__file__).resolve().parent
 NODULES = Path(sys.executable).with_name("nodules")
 BUNDLES = {"Weak-EM": WEAK_EM_BUNDLE, "FPN": DEFAULT_BUNDLE}
 INPUTS = {
-    "crop.nii.gz": "50 mm crop",
-    "130": "130 slices",
-    "compressed": "130 slices, JPEG lossless",
-    "700": "700 slices",
-    "batch": "9 series of 125 to 500 slices",
-    "many": "200 crops",
+    "A 50 mm crop": ["crop.nii.gz"],
+    "130 slices": ["130"],
+    "130 slices, JPEG lossless": ["compressed"],
+    "700 slices": ["700"],
+    "9 series of 125 to 500 slices": ["batch"],
+    "3 series of 700 slices": ["700", "large"],
+    "200 crops": ["many"],
 }
-STUDY_SIZES = (888, 8880)  # LUNA16, and ten times it
+STUDY_SIZES = (100, 1000)
+IN_FLOAT32 = "--precision", "float32"
 
 
 @dataclass(frozen=True)
@@ -80,28 +84,33 @@ class Benchmark:
         runs = [measure(*command) for _ in range(self.repeats)]
         return Measured(statistics.median(run.seconds for run in runs), max(run.gigabytes for run in runs), "")
 
-    def _detect(self, scans: Path, bundle: str, *options: object) -> Measured:
-        return self.median(NODULES, "detect", scans, "--bundle", bundle, "--out", self.work / "results", *options)
+    def _detect(self, scans: list[Path], bundle: str, *options: object) -> Measured:
+        return self.median(NODULES, "detect", *scans, "--bundle", bundle, "--out", self.work / "results", *options)
 
     def detect(self) -> str:
-        rows = [
-            [title, *(self._detect(self.inputs / name, one) for one in BUNDLES.values())]
-            for name, title in INPUTS.items()
-        ]
-        run = (
-            sys.executable,
-            "-m",
-            "monai.bundle",
-            "run",
-            "--dataset_dir",
-            self.inputs / "130",
-            "--output_dir",
-            self.work / "run",
-        )
-        configs = (bundle_folder(bundle) / "configs/inference.json" for bundle in BUNDLES.values())
-        rows.append(
-            ["130 slices, by `monai.bundle run`", *(self.median(*run, "--config_file", one) for one in configs)]
-        )
+        scan = self.inputs / "130"
+
+        def first_use(bundle: str) -> Measured:
+            shutil.rmtree(self.work / "cache", ignore_errors=True)
+            return measure(NODULES, "detect", scan, "--bundle", bundle, "--out", self.work / "results")
+
+        def by_monai(bundle: str) -> Measured:
+            config = "--config_file", bundle_folder(bundle) / "configs/inference.json"
+            folders = "--dataset_dir", scan, "--output_dir", self.work / "run"
+            return self.median(sys.executable, "-m", "monai.bundle", "run", *config, *folders)
+
+        def by_python(bundle: str) -> Measured:
+            program = "import sys; from custom_components.api import NoduleFinder as F; F(sys.argv[1])(sys.argv[2])"
+            return self.median(sys.executable, "-c", program, bundle, scan)
+
+        runs: dict[str, Callable[[str], Measured]] = {
+            title: partial(self._detect, [self.inputs / name for name in names]) for title, names in INPUTS.items()
+        }
+        runs["130 slices, `--precision float32`"] = lambda bundle: self._detect([scan], bundle, *IN_FLOAT32)
+        runs["130 slices, by `monai.bundle run`"] = by_monai
+        runs["130 slices, by `NoduleFinder`"] = by_python
+        columns = [[first_use(bundle), *(run(bundle) for run in runs.values())] for bundle in BUNDLES.values()]
+        rows = list(zip(["130 slices, first use", *runs], *columns, strict=True))
         return markdown(["`nodules detect`", *BUNDLES], rows)
 
     def stages(self) -> str:
@@ -118,7 +127,8 @@ class Benchmark:
     def paper(self) -> str:
         series = next(path for path in sorted((self.data / "scans/validation").iterdir()) if path.is_dir())
         stock = script("stock_recipe", series, self.work / "stock.csv")
-        ours = self._detect(series, WEAK_EM_BUNDLE, "--weights", self.inputs / "paper.pt")
+        self._detect([self.inputs / "crop.nii.gz"], WEAK_EM_BUNDLE, "--weights", self.inputs / "paper.pt")  # compiles
+        ours = self._detect([series], WEAK_EM_BUNDLE, "--weights", self.inputs / "paper.pt")
         rows = [["Stock recipe", stock, ""], ["`nodules detect`", ours, f"{stock.seconds / ours.seconds:.1f}"]]
         return markdown([f"The paper's Res18 on {series.name}", "Time and memory", "Times faster"], rows)
 
@@ -142,33 +152,42 @@ class Benchmark:
         def commands(study: Path) -> dict[str, list[object]]:
             scans = study / "scans"
             labels = "--annotations", study / "annotations.csv"
-            marks = study / "detections.csv", "--scans", study / "scans.csv"
+            searched = "--scans", study / "scans.csv"
+            measured = self.work / f"measured-{study.name}"
+            label_files = {
+                "a table": study / "annotations.csv",
+                "Slicer markups": measured / "markups",
+                "label maps": measured / "masks",
+                "DICOM SEG": measured / "seg",
+                "DICOM SR": measured / "sr",
+                "RTSTRUCT": study / "rtstruct",
+                "LIDC-IDRI XML": study / "xml",
+                "the report's decisions": study / "decisions.json",
+            }
+            prepare = "prepare", scans, "--reviewed", "--out", self.work / "list.json", "--annotations"
+            tables = study / "detections.csv", study / "other.csv"
             return {
-                "Indexing the tree": [
-                    sys.executable,
-                    "-c",
-                    "import sys, custom_components.io as io; io.find_scans(sys.argv[1:])",
-                    scans,
-                ],
-                "`prepare`": [NODULES, "prepare", scans, *labels, "--out", self.work / "list.json"],
+                "`measure`": ["measure", scans, *labels, "--out", measured],
+                **{f"`prepare` with {name}": [*prepare, path] for name, path in label_files.items()},
                 "`weak-labels`": [
-                    NODULES,
                     "weak-labels",
                     scans,
                     "--reports",
                     study / "reports.csv",
                     "--out",
-                    self.work / "weak.json",
+                    self.work / "w.json",
                 ],
-                "`score`": [NODULES, "score", *marks, *labels, "--out", self.work / "score"],
+                "`score`": ["score", tables[0], *searched, *labels, "--out", self.work / "score"],
+                "`compare`": ["compare", *tables, *searched, *labels, "--out", self.work / "compared"],
             }
 
-        studies = [commands(self.inputs / f"study-{size}") for size in (2, *STUDY_SIZES)]
-        rows = [[name, *(self.median(*study[name]) for study in studies)] for name in studies[0]]
-        epochs = [script("sampler_time", size) for size in (2, *STUDY_SIZES)]
+        studies = [commands(self.inputs / f"study-{size}") for size in STUDY_SIZES]
+        rows = [[name, *(self.median(NODULES, *study[name]) for study in studies)] for name in studies[0]]
+        reports = script("report_time", self.inputs / "130", *STUDY_SIZES).figures
+        rows.append(["Writing the report, in process", *(f"{seconds:.2f} s" for seconds in reports)])
+        epochs = [script("sampler_time", size) for size in STUDY_SIZES]
         rows.append(["An epoch of the UCB sampler, in process", *(f"{1000 * one.figures:.1f} ms" for one in epochs)])
-        rows.append(["`--help`", self.median(NODULES, "--help"), "", ""])
-        return markdown(["Three-slice series", "2", *map(str, STUDY_SIZES)], rows)
+        return markdown(["Three-slice series", *map(str, STUDY_SIZES)], rows)
 
 
 def main() -> None:
@@ -181,6 +200,7 @@ def main() -> None:
     options = parser.parse_args()
     inputs = options.out.resolve() / "inputs"
     work = options.out.resolve() / "work"
+    os.environ["XDG_CACHE_HOME"] = str(work / "cache")  # so that a first use can be timed
     script("benchmark_inputs", options.data.resolve(), inputs, *STUDY_SIZES)
 
     benchmark = Benchmark(options.data.resolve(), inputs, work, options.repeats)

@@ -16,8 +16,10 @@ from custom_components.errors import InputError
 from custom_components.geometry import Nodules
 from custom_components.labels import fold_split, folds_of
 from custom_components.metrics import Froc, match_item
+from custom_components.outputs.results import DETECTION_COLUMNS
 from custom_components.outputs.score_texts import describe_score
 from custom_components.outputs.scores import write_score
+from custom_components.tables import write_table
 from custom_components.tables.annotations import read_detections
 from custom_components.tables.datalists import (
     DataList,
@@ -61,6 +63,13 @@ def parse() -> tuple[argparse.Namespace, list[str]]:
     return options, overrides
 
 
+def write_pooled(out: Path, detections: dict[str, Nodules]) -> None:
+    """The tables that `nodules score` and `nodules compare` read."""
+    rows = ([name, *center, *others] for name, found in detections.items() for center, *others in found.rows())
+    write_table(out / "detections.csv", DETECTION_COLUMNS, rows)
+    write_table(out / "scans.csv", ["seriesuid"], ([name] for name in detections))
+
+
 def main() -> None:
     options, overrides = parse()
     out = options.out.resolve()
@@ -75,6 +84,7 @@ def main() -> None:
         write_datalist(out / "outside.json", DataList(validation=outside.training + outside.validation))
 
     pooled = []
+    detections: dict[str, Nodules] = {}
     outside_cpm = {}
     for fold, test in folds.items():
         print(f"Fold {fold}: {len(test)} test scans", flush=True)
@@ -93,11 +103,13 @@ def main() -> None:
         tested = evaluate(options.bundle, folder / "test.json", run / "model.pt", run / "test")
         marks = read_detections(tested / "detections.csv")
         for item in test:
-            pooled.append(match_item(marks.get(item_id(item), Nodules.of()), item))
+            detections[item_id(item)] = marks.get(item_id(item), Nodules.of())
+            pooled.append(match_item(detections[item_id(item)], item))
         if options.outside:
             scored = evaluate(options.bundle, out / "outside.json", run / "model.pt", run / "outside")
             outside_cpm[fold] = json.loads((scored / "froc.json").read_text())["cpm"]
 
+    write_pooled(out, detections)
     print(f"Pooled over {len(folds)} folds:\n{describe_score(write_score(out, Froc(pooled)))}")
     if outside_cpm and None not in outside_cpm.values():
         summary = {"cpm_by_fold": outside_cpm, "mean_cpm": statistics.mean(outside_cpm.values())}

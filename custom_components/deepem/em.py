@@ -14,7 +14,7 @@ import torch
 from ignite.engine import Engine, Events
 
 from ..anatomy import LobeModel
-from ..errors import InputError, ScanError
+from ..errors import InputError, ScanError, counted
 from ..geometry import Array
 from ..io.files import atomic_write
 from ..io.locating import Locator
@@ -118,10 +118,10 @@ class ExpectationMaximisation:
         self._dataset.set_inferred(inferred)
         self._fit_lobes()
         logger.info(
-            "E-step (%s) on %d weakly labelled scans: %d labels, of which %d matched no candidate.",
+            "E-step (%s) on %s: %s, of which %d matched no candidate.",
             self._e_step.inference,
-            len(numbers),
-            self._counts["labels"],
+            counted(len(numbers), "weakly labelled scan"),
+            counted(self._counts["labels"], "label"),
             self._counts["labels_without_proposal"],
         )
 

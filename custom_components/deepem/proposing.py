@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from ..errors import InputError, ScanError, without_names
+from ..errors import InputError, ScanError, counted, without_names
 from ..geometry import Array, Nodules
 from ..inference import RunRecord
 from ..io.files import as_path, set_aside
@@ -90,7 +90,8 @@ def propose_boxes(data: Sequence[Item], e_step: EStep, record: RunRecord, output
     write_table(folder / "proposals.csv", BOX_COLUMNS, [box.row() for box in boxes])
     write_table(folder / "unmatched.csv", UNMATCHED_COLUMNS, [label.row() for label in unmatched])
     record.write(folder)
-    logger.info("Proposed %d model-labelled boxes in %s; %d labels got none.", len(boxes), folder, len(unmatched))
+    proposed = counted(len(boxes), "model-labelled box", "model-labelled boxes")
+    logger.info("Proposed %s in %s; %s got none.", proposed, folder, counted(len(unmatched), "label"))
     if unreadable:
         raise InputError(f"{unreadable} of {len(data)} scans could not be read; see {folder / 'unmatched.csv'}")
 

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from ..anatomy import LobeModel, Lungs
-from ..errors import InputError, without_names
+from ..errors import InputError, counted, without_names
 from ..geometry import Nodules, indices_from_lps
 from ..geometry.frames import inside_volume
 from ..io import Scan, ScanSource
@@ -147,14 +147,15 @@ def _notes(searched: Searched, labelled: list[Finding]) -> list[str]:
     notes.extend(searched.scan.notes)
     failed = sum(one.caution.startswith(FAILED) for one in (searched.measurements or {}).values())
     if failed:
-        notes.append(f"{FAILED} for {failed} findings")
+        notes.append(f"{FAILED} for {counted(failed, 'finding')}")
     slice_mm = max(searched.scan.slice_mm, source.coverage.thickness_mm if source.coverage else 0)
     if slice_mm > THICK_ABOVE_MM + 0.01 and searched.given is None:
         notes.append(f"slices of {slice_mm:.3g} mm are thicker than the detector's {THICK_ABOVE_MM:g} mm limit")
     indices = indices_from_lps(searched.scan.affine, as_nodules(labelled).center_lps_mm)
     outside = np.count_nonzero(~inside_volume(indices, searched.scan.hu.shape))
     if outside:
-        notes.append(f"{outside} labelled nodules lie outside the scan; check them with `nodules prepare`")
+        nodules = counted(outside, "labelled nodule lies", "labelled nodules lie")
+        notes.append(f"{nodules} outside the scan; check the labels with `nodules prepare`")
     return [*notes, *searched.lungs.notes]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, counted
 from ..geometry import Nodules
 from ..io import Scan
 from ..labels.checks import FrameCheck
@@ -37,7 +37,7 @@ class GivenNoduleInferer:
 
     def __call__(self, item: Item) -> Searched:
         if "error" in item and item["given"]:
-            lost = f"its {len(item['given'].nodules)} given nodules are not measured"
+            lost = f"its {counted(len(item['given'].nodules), 'given nodule is', 'given nodules are')} not measured"
             return unloaded({**item, "error": f"{item['error']}; {lost}"})
         if "recalled" in item or "error" in item:
             return unloaded(item)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..errors import counted
 from .archives import DAMAGE, has_extension, open_stored, stored_bytes
 from .hounsfield import as_dense_as_lung
 from .limits import max_unpacked_bytes
@@ -129,7 +130,7 @@ def grouped(files: Iterable[tuple[Path, Leftover]]) -> list[tuple[Path, Leftover
     for (folder, kind), count in counts.items():
         example = examples[folder, kind]
         ending = _ENDINGS.search(example.name)
-        what = ("1 file" if count == 1 else f"{count} files") + (f" ({ending[0].lower()})" if ending else "")
+        what = counted(count, "file") + (f" ({ending[0].lower()})" if ending else "")
         if count >= kind.least:
             groups.append((example if count == 1 else folder, kind, f"{what}: {kind.message}"))
     return groups

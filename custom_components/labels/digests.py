@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..errors import InputError, ScanError
+from ..errors import InputError, ScanError, counted
 from ..io import ScanSource
 from ..outputs.report import voxels_digest
 from ..tables import TABLE_SUFFIXES
@@ -24,9 +24,9 @@ def require_same_voxels(decided: Sequence[Decisions], scans: Sequence[ScanSource
     others = [scan.seriesuid for key, scan in pairs if _digest_of(scan) not in ("", digests[key])]
     if others:
         raise InputError(
-            f"The decisions in {annotations} on {len(others)} scans, such as {others[0]}, were made on other images "
-            "under the same id. Give the scans that were reviewed. If these are cropped or resampled copies of them, "
-            'delete the lines "voxels_digest" from the decisions'
+            f"The decisions in {annotations} on {counted(len(others), 'scan')}, such as {others[0]}, were made on "
+            "other images under the same id. Give the scans that were reviewed. If these are cropped or resampled "
+            'copies of them, delete the lines "voxels_digest" from the decisions'
         )
 
 

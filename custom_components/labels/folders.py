@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, counted
 from ..io import ScanSource
 from ..io.archives import file_on_disk, is_copy, is_zip
 from ..io.leftovers import leftover_kind
@@ -45,7 +45,8 @@ def read_label_files(
     paths = [path for path in files_in(root) if path not in already_read and not is_beside_results(path, root)]
     proposed = {path for path in paths if _in_datastore(path, "original")}
     if proposed and any(_in_datastore(path, "final") for path in paths):
-        logger.info("Left out %d files in labels/original, where MONAI Label keeps its models' output.", len(proposed))
+        files = counted(len(proposed), "file")
+        logger.info("Left out %s in labels/original, where MONAI Label keeps its models' output.", files)
         paths = [path for path in paths if path not in proposed]
     index = ScanIndex(scans)
     readings = dict[Path, Reading]()

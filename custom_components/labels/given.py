@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..errors import counted
 from ..geometry import Nodules
 from ..io import ScanSource
 from ..io.naming import UNNAMED
@@ -69,14 +70,15 @@ def given_nodules(
         labelled.append((searched[name], GivenNodules(as_balls(marks), types, corrected, rows, complete)))
         count += len(marks)
         ignored += left_out
-    logger.info("%d scans hold %d given nodules.", len(labelled), count)
+    logger.info("%s %s.", counted(len(labelled), "scan holds", "scans hold"), counted(count, "given nodule"))
     if ignored:
         logger.info(
             "%d tiny regions, non-nodules, undecided candidates and findings of too few readers are ignored.", ignored
         )
     unlabelled = [_unlabelled(scan) for scan in scans if scan.skipped or scan.seriesuid not in of_scan]
     if unlabelled:
-        logger.info("%d other scans or series are not measured; scans.csv says why.", len(unlabelled))
+        others = counted(len(unlabelled), "other scan or series is", "other scans or series are")
+        logger.info("%s not measured; scans.csv says why.", others)
     if missing:
         message = "NOT MEASURED: %d of the %d ids in the annotations match no scan, such as %s; see scans.csv."
         logger.warning(message, len(missing), len(keys_of(readings)), missing[0])
@@ -118,7 +120,8 @@ def _unlabelled(scan: ScanSource) -> ScanSource:
 
 def _absent(key: ExamKey, readings: Sequence[Reading], annotations: Path, partial: bool) -> ScanSource:
     count = sum(not mark.ignored for reading in readings if reading.key == key for mark in reading.marks)
-    cause = f"no scan among the inputs has this id, so its {count or 'given'} nodules are not measured"
+    nodules = counted(count, "nodule is", "nodules are") if count else "given nodules are"
+    cause = f"no scan among the inputs has this id, so its {nodules} not measured"
     if partial or is_uid(str(key)):
         return ScanSource(str(key), annotations, skipped=cause)
     return ScanSource(str(key), annotations, fault=f"{cause}; correct the id, or pass --partial")

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..errors import counted
 from ..geometry import Nodules
 from ..io import ScanSource
 from ..io.naming import UNNAMED
@@ -86,8 +87,8 @@ def _negatives(readings: Sequence[Reading], item: Item) -> Item:
         return {}
     disputed = Nodules.join([item_nodules(item, "box"), item_nodules(item, "ignore")]).cover(rejected.center_lps_mm)
     if disputed.any():
-        message = "%d rejected findings of %s lie in a nodule or an ignored finding, and are not used as negatives."
-        logger.warning(message, disputed.sum(), item["seriesuid"])
+        message = "%s of %s cannot be used as background, because a nodule or an ignored finding lies there."
+        logger.warning(message, counted(disputed.sum(), "rejected finding"), item["seriesuid"])
     boxes = rejected[~disputed].boxes().tolist()
     return {"negative": list(map(list, dict.fromkeys(map(tuple, boxes))))} if boxes else {}
 
@@ -113,28 +114,33 @@ def _report_marks(marks: list[Mark], results: list[Consensus], options: LabelOpt
         logger.info("A nodule needs %d readers (--min-readers); a finding with fewer is ignored.", options.min_readers)
     repeats = sum(result.repeats for result in results)
     if repeats:
-        logger.info("%d marks repeat another of the same nodule, which counts once.", repeats)
+        logger.info(
+            "%s another of the same nodule, which counts once.", counted(repeats, "mark repeats", "marks repeat")
+        )
     ignored = sum(mark.ignored for mark in marks)
     if ignored:
         logger.info("%d tiny regions, small nodules, non-nodules and undecided candidates are ignored.", ignored)
     points = sum(math.isnan(mark.diameter_mm) and not mark.ignored for mark in marks)
     if points:
-        logger.warning("%d labels are points. Their sizes are estimated from the scans, or else set to 10 mm.", points)
+        subject = counted(points, "label is a point", "labels are points")
+        logger.warning("%s. A point's size is estimated from the scan, or else set to 10 mm.", subject)
 
 
 def _report_items(items: list[Item], scans: int) -> None:
-    logger.info("%d scans hold %d labelled nodules.", len(items), sum(len(item["box"]) for item in items))
+    nodules = sum(len(item["box"]) for item in items)
+    logger.info("%s %s.", counted(len(items), "scan holds", "scans hold"), counted(nodules, "labelled nodule"))
     complete = [item for item in items if item_is_complete(item)]
-    logger.info(
-        "%d scans have no labelled nodule, and are treated as nodule-free.", sum(not one["box"] for one in complete)
-    )
+    empty = counted(sum(not one["box"] for one in complete), "scan has", "scans have")
+    logger.info("%s no labelled nodule, and will be treated as nodule-free.", empty)
     if len(complete) < len(items):
-        logger.info("%d scans are incompletely labelled, and give no background.", len(items) - len(complete))
+        incomplete = counted(len(items) - len(complete), "scan is", "scans are")
+        logger.info("%s incompletely labelled, and will give no background.", incomplete)
     if len(items) < scans:
-        logger.warning("%d scans have no labels, and are left out as unlabelled.", scans - len(items))
+        unlabelled = counted(scans - len(items), "scan has", "scans have")
+        logger.warning("%s no labels, and will be left out as unlabelled.", unlabelled)
     unknown = sum("patient" not in item for item in items)
     if 0 < unknown < len(items):
         logger.warning(
-            "%d scans have no patient id, so each counts as a separate patient. A patient_id column can supply it.",
-            unknown,
+            "%s no patient id, so each counts as a separate patient. A patient_id column can supply it.",
+            counted(unknown, "scan has", "scans have"),
         )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, counted
 from ..io import ScanSource
 from ..io.walking import files_in
 from ..tables import TABLE_SUFFIXES
@@ -107,7 +107,8 @@ def by_searched_scan(readings: list[Reading], index: ScanIndex) -> dict[str, lis
         if searched is not scan and reading.marks:
             held = searched.holds(as_balls(reading.marks).center_lps_mm) | (not scan.unwanted)
             if not held.all():
-                logger.warning("%d labels of %s lie outside the series that --series names.", sum(~held), reading.key)
+                labels = counted(sum(~held), "label lies", "labels lie")
+                logger.warning("%s: %s outside the series that --series names.", reading.key, labels)
             reading = replace(reading, marks=list(compress(reading.marks, held)))
         found[searched.seriesuid].append(reading)
     return dict(found)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from ..errors import counted
 from ..io.result_folders import holds_results, is_set_aside
 from ..outputs.batch import PUBLISHED
 from ..outputs.report import PICTURES_FOLDER
@@ -31,7 +32,7 @@ def described_once(linked: Mapping[Path, Reading], scan_of: Callable[[ExamKey | 
             of_scan[scan_of(reading.key)][path] = reading
     repeats = {path for readings in of_scan.values() for path in _repeats(readings)}
     if repeats:
-        logger.info("Left out %d unedited files of results, whose scans have other labels.", len(repeats))
+        logger.info("Left out %s of results, whose scans have other labels.", counted(len(repeats), "unedited file"))
     return {path: reading for path, reading in linked.items() if path not in repeats}
 
 

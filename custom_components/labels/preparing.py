@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..errors import InputError, ScanError
+from ..errors import InputError, ScanError, counted
 from ..io import ScanSource
 from ..io.files import rename_earlier, set_aside
 from ..io.naming import UNNAMED
@@ -58,7 +58,7 @@ def prepare(
         try:
             scan = by_id[item["seriesuid"]].read()
         except ScanError as error:
-            logger.warning("Left out, with its %d nodules: %s", len(item["box"]), error)
+            logger.warning("Left out, with its %s: %s", counted(len(item["box"]), "nodule"), error)
             continue
         readable.append(item)
         nodules = item_nodules(item, "box")
@@ -80,10 +80,12 @@ def prepare(
     data = split_by_patient(readable, validation_share)
     rename_earlier(out)
     write_datalist(out, data)
-    logger.info("Wrote %s: %d training and %d validation scans.", out, len(data.training), len(data.validation))
+    logger.info(
+        "Wrote %s: %d training and %s.", out, len(data.training), counted(len(data.validation), "validation scan")
+    )
     failed = len(items) - len(readable) + len(unread)
     if failed:
-        raise InputError(f"{failed} scans could not be read, and are not in the list")
+        raise InputError(f"{counted(failed, 'scan')} could not be read, and could not be put in the list")
     return data
 
 

@@ -6,6 +6,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict
 
+from ..errors import counted
 from ..geometry import Nodules
 from ..measurement import Measurement
 from ..tables import write_table
@@ -173,7 +174,7 @@ def describe_result(result: ScanResult, threshold: float, given: bool = False) -
     shown = result.shown(threshold)
     if result.status == "ok":
         searched = f"{len(shown)} of {len(result.findings)} candidates score {threshold} or more"
-        head = f"{result.seriesuid}: {f'{len(shown)} given nodules' if given else searched}"
+        head = f"{result.seriesuid}: {counted(len(shown), 'given nodule') if given else searched}"
         if result.message:
             head += f" ({result.message})"
     else:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..errors import counted
 from ..metrics.resampling import MIN_PATIENTS
 
 RATE_LABELS = ("1/8", "1/4", "1/2", "1", "2", "4", "8")
@@ -64,20 +65,22 @@ def size_label(group: Mapping[str, Any]) -> str:
 def _no_cpm(score: Mapping[str, Any]) -> str:
     if score["counts"]["nodules"]:
         return "No CPM, as no scan is completely labelled"
-    return f"No CPM: the {score['counts']['scans']} scans hold no labelled nodule"
+    return f"No CPM: the {counted(score['counts']['scans'], 'scan holds', 'scans hold')} no labelled nodule"
 
 
 def _sample(score: Mapping[str, Any]) -> str:
-    return f"{score['counts']['nodules']} nodules in {score['counts']['scans']} scans"
+    return f"{counted(score['counts']['nodules'], 'nodule')} in {counted(score['counts']['scans'], 'scan')}"
 
 
 def _notes(score: Mapping[str, Any]) -> list[str]:
     patients = score["patients"]
     notes = []
     if score["incomplete_scans"]:
-        notes.append(f"{score['incomplete_scans']} scans are incompletely labelled, and give no false positives.")
+        scans = counted(score["incomplete_scans"], "scan is", "scans are")
+        notes.append(f"{scans} incompletely labelled, and can give no false positives.")
     if patients["all"] < score["counts"]["scans"]:
-        notes.append(f"The scans are from {patients['all']} patients, and a patient's scans are resampled together.")
+        people = counted(patients["all"], "patient")
+        notes.append(f"The scans are from {people}, and a patient's scans are resampled together.")
     if score["cpm"] is not None and score["cpm_interval"] is None:
         notes.append(
             f"Too few patients for an interval: {patients['with_nodules']} with a nodule and {patients['complete']} "
@@ -87,7 +90,8 @@ def _notes(score: Mapping[str, Any]) -> list[str]:
 
 
 def _operating_point(point: Mapping[str, Any]) -> str:
-    counts = f"{point['found']} nodules found, {point['missed']} missed, {point['false_positives']} false positives"
+    false_positives = counted(point["false_positives"], "false positive")
+    counts = f"{counted(point['found'], 'nodule')} found, {point['missed']} missed, {false_positives}"
     return "\n    ".join([f"the threshold {point['threshold']:.6g}: {counts}", *_figures(point)])
 
 

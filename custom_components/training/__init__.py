@@ -12,6 +12,7 @@ from .operating_points import Calibrate
 from .optimizers import Muon
 from .patch_dataset import Draw, PatchDataset
 from .patch_inferer import PatchInferer
+from .patch_loader import PatchLoader
 from .patch_mix import PatchMix
 from .patch_sampler import PatchSampler
 from .runs import Run, starting_network
@@ -31,6 +32,7 @@ __all__ = [
     "Muon",
     "PatchDataset",
     "PatchInferer",
+    "PatchLoader",
     "PatchMix",
     "PatchSampler",
     "PreparePatches",

@@ -10,6 +10,7 @@ import torch
 from monai.transforms import Compose
 
 from ..anatomy.lungs import Lungs
+from ..errors import counted
 from ..geometry import Array, Nodules
 from ..io import Scan
 from ..io.locating import Locator
@@ -75,9 +76,9 @@ class PatchDataset(torch.utils.data.Dataset[Item]):
         self.set_false_positives(shared_out(false_positives, range(len(self.data)), "Mining false positives"))
         scores = Nodules.join(self.false_positives).score
         logger.info(
-            "Mined %d false positives from %d training scans; %d score 0.5 or more.",
-            len(scores),
-            sum(self.complete),
+            "Mined %s from %s; %d scored 0.5 or more.",
+            counted(len(scores), "false positive"),
+            counted(sum(self.complete), "training scan"),
             (scores >= 0.5).sum(),
         )
 

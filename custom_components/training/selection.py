@@ -11,6 +11,7 @@ from torch import nn
 
 from ..detection import Calibration
 from ..detection.model_settings import ModelSettings
+from ..errors import counted
 from ..inference import ScanEvaluator
 from ..metrics import ScanHits
 from ..ranks import by_the_leader, gathered, leading
@@ -94,7 +95,7 @@ class KeepBestWeights:
         self._scans = []
         self._figure = validator.state.metrics[validator.state.key_metric_name]
         figures = ", ".join(f"{name} {value:.3f}" for name, value in validator.state.metrics.items())
-        logger.info("Validation on %d scans: %s", len(self._validated), figures)
+        logger.info("Validation on %s: %s", counted(len(self._validated), "scan"), figures)
 
     def _scores(self) -> ValidationScores:
         hits = [scan for scan, _ in self._validated]

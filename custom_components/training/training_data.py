@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, counted
 from ..io.files import as_path
 from ..phantoms import phantom_datalist
 from ..ranks import by_the_leader
@@ -67,8 +67,8 @@ def _without_reported_nodules(items: Sequence[Item], weak: Sequence[Item]) -> li
         item for item in items if item["box"] or not item_is_complete(item) or reported.isdisjoint(identities(item))
     ]
     if len(kept) < len(items):
-        message = "%d scans with no box have a reported nodule, so they do not count as nodule-free."
-        logger.warning(message, len(items) - len(kept))
+        message = "%s with no box cannot count as nodule-free, because of a reported nodule."
+        logger.warning(message, counted(len(items) - len(kept), "scan"))
     return kept
 
 
@@ -89,7 +89,7 @@ def _without_validation_patients(weak: Sequence[Item], validation: Sequence[Item
     held_out = {key for item in validation for key in identities(item)}
     kept = [item for item in weak if held_out.isdisjoint(identities(item))]
     if len(kept) < len(weak):
-        logger.warning("Left out %d weakly labelled scans of validation patients.", len(weak) - len(kept))
+        logger.warning("Left out %s of validation patients.", counted(len(weak) - len(kept), "weakly labelled scan"))
     return kept
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..anatomy import LOBES
+from ..errors import counted
 from ..tables import Table
 from ..tables.values import MISSING
 from .reports.lobe_names import lobes_named, merged, places_named
@@ -55,8 +56,8 @@ def nodule_types(table: Table, column: str, codes: Mapping[float, str | None]) -
         types.append(found)
     if unread:
         logger.warning(
-            "%d rows get no type: their %s, such as %r, is not solid, part-solid or ground-glass.",
-            len(unread),
+            "%s no type: the %s, such as %r, is not solid, part-solid or ground-glass.",
+            counted(len(unread), "row gets", "rows get"),
             table.name(column),
             unread[0][:80],
         )

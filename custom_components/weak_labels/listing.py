@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ..anatomy import LOBES
-from ..errors import InputError, without_names
+from ..errors import InputError, counted, without_names
 from ..io import ScanSource
 from ..io.files import rename_earlier, set_aside
 from ..tables import write_table
@@ -42,7 +42,8 @@ def write_weak_list(cases: Iterable[Case], rules: Rules, out: Path) -> DataList:
             heights[_one_lobe(label)].append(height)
 
     items = [{**scan_item(sources[uid]), **found.as_fields()} for uid, found in weak.items() if found.labels]
-    logger.info("%d weak labels in %d scans.\n%s", sum(map(len, heights.values())), len(items), depth_by_lobe(heights))
+    total = counted(sum(map(len, heights.values())), "weak label")
+    logger.info("%s in %s.\n%s", total, counted(len(items), "scan"), depth_by_lobe(heights))
     skipped = out.with_name(f"{out.stem}-skipped.csv")
     _write_skipped(skipped, left_out)
     data = DataList(weak=items)

@@ -10,6 +10,7 @@ from pydicom import uid
 from real_data import scan_items
 from scipy import ndimage
 
+from benchmarks.label_inputs import CENTER_MM, FIRST_PIXEL_MM, PIXEL_MM, write_label_files
 from custom_components.bundle.launching import launch
 from custom_components.bundle_files import WEAK_EM_BUNDLE, bundle_folder
 from custom_components.geometry import grid_affine, lps_from_indices, spacing_mm
@@ -32,14 +33,15 @@ def real_series(data: Path) -> ScanSource:
 
 
 def make_scans(data: Path, folder: Path) -> None:
-    """``130``, ``700``, ``compressed``, ``batch``, ``crop.nii.gz`` and ``many``, which links to 200 small files."""
+    """The inputs that ``benchmark.INPUTS`` names. ``many`` links to 200 small files."""
     series = real_series(data)
     others = find_scans([data / "scans/train", data / "scans/unlabelled"])
     for slices, source in zip(BATCH_SLICES, [*others, series], strict=False):
         _write_like(series, source.read(), slices, folder / "batch" / str(slices))
     scan = others[0].read()
     _write_like(series, scan, 130, folder / "130")
-    _write_like(series, scan, 700, folder / "700")
+    for name in ("700", "large/second", "large/third"):
+        _write_like(series, scan, 700, folder / name)
     _write_like(series, scan, 130, folder / "compressed", compressed=True)
     middle = lps_from_indices(scan.affine, np.array(scan.hu.shape) * (0.25, 0.5, 0.5))
     crop, affine = cut_grid(scan.hu, scan.affine, middle, (72, 72, 40), (0.7, 0.7, 1.25))
@@ -102,18 +104,19 @@ def make_study(folder: Path, count: int) -> None:
     """``count`` three-slice series with LUNA16's share of nodules, reports and marks. It tests counts, not sizes."""
     rng = np.random.default_rng(0)
     ball = ndimage.gaussian_filter(np.pad(np.ones((3, 3, 3)), ((5, 5), (5, 5), (0, 0))), 0.5)
-    scan = Scan((ball * 900 - 850).astype(np.int16), grid_affine(10, 2))
-    center = [22.0, 22.0, 12.0]
+    scan = Scan((ball * 900 - 850).astype(np.int16), grid_affine(FIRST_PIXEL_MM, PIXEL_MM))
     ids = [write_dicom_series(scan, folder / "scans" / f"p{number}", f"p{number}") for number in range(count)]
     columns = ["seriesuid", *POSITION_COLUMNS]
     write_table(
-        folder / "annotations.csv", [*columns, "diameter_mm"], ([name, *center, 6] for name in ids[::3] + ids[1::3])
+        folder / "annotations.csv", [*columns, "diameter_mm"], ([name, *CENTER_MM, 6] for name in ids[::3] + ids[1::3])
     )
-    marks = ([name, *rng.normal(center, 20).tolist(), rng.random()] for name in ids for _ in range(60))
-    write_table(folder / "detections.csv", [*columns, "probability"], marks)
+    for table in ("detections.csv", "other.csv"):
+        marks = ([name, *rng.normal(CENTER_MM, 20).tolist(), rng.random()] for name in ids for _ in range(60))
+        write_table(folder / table, [*columns, "probability"], marks)
     write_table(folder / "scans.csv", ["seriesuid"], ([name] for name in ids))
     report = "No effusion. There is a 6 mm nodule in the right upper lobe (series 1, image 2). The heart is normal."
     write_table(folder / "reports.csv", ["seriesuid", "report"], ([name, report] for name in ids))
+    write_label_files(folder)
 
 
 def main(data: Path, folder: Path, study_sizes: list[int]) -> None:
@@ -122,7 +125,7 @@ def main(data: Path, folder: Path, study_sizes: list[int]) -> None:
         return
     if not (folder / "many").exists():
         make_scans(data, folder)
-    for count in (2, *study_sizes):
+    for count in study_sizes:
         make_study(folder / f"study-{count}", count)
     write_datalist(folder / "training.json", DataList(scan_items(data, "train")))
     # Random weights change the marks, but not the time.

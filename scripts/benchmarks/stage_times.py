@@ -6,12 +6,13 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from custom_components.cli.start_up import import_monai_for_inference
 from custom_components.io import find_scans
 
 SECONDS: dict[str, float] = defaultdict(float)
@@ -46,14 +47,14 @@ def matrix_product_rate(device: Any) -> float:
 
 
 def main(bundle: str, series: str) -> None:
-    timed("Importing torch and MONAI", import_module, "monai")
+    timed("Importing torch and MONAI", import_monai_for_inference)
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 
     from custom_components.bundle.launching import resolve
     from custom_components.inference.findings import Searched
     from custom_components.outputs.report import write_report
-    from custom_components.outputs.structured_report import write_structured_report
+    from custom_components.outputs.scan_files import ScanFiles
 
     writer = timed("Config and weights", resolve, bundle, "writer")
     detector = writer.record.detector
@@ -61,7 +62,7 @@ def main(bundle: str, series: str) -> None:
     voxels = []
 
     def watched(network: Any, *others: Any, **options: Any) -> Callable[..., Any]:
-        forward = timed("Compiling", lambda: prepare(network, *others, **options))
+        forward = timed("Loading the compiled network", lambda: prepare(network, *others, **options))
 
         def run(image: Any, *rest: Any) -> Any:
             if network is not detector.network:
@@ -76,16 +77,19 @@ def main(bundle: str, series: str) -> None:
         return run
 
     detector.runtime.prepare = watched
+    detector.masses.detect = partial(timed, "Searching for masses", detector.masses.detect)
     (source,) = timed("Indexing headers", find_scans, [series])
     scan = timed("Reading pixels", source.read)
     lungs = timed("Finding the lungs", detector.find_lungs, scan)
     found = timed("Resampling and decoding", detector.detect, scan, lungs)
-    result = timed("Pictures", writer.describe, Searched(source, found, scan, lungs), list(scan.frames))
+    measurements = timed("Measuring", writer.record.measurer, scan, found)
+    searched = Searched(source, found, scan, lungs, measurements=measurements)
+    result = timed("Pictures", writer.describe, searched, list(scan.frames))
     with tempfile.TemporaryDirectory() as folder:
         threshold = writer.describe.display_threshold
         model = writer.record.model_name
-        content = scan.frames, result.shown(threshold), threshold, model
-        timed("DICOM SR, with its import", write_structured_report, Path(folder, "sr.dcm"), *content)
+        files = ScanFiles(writer.record.content, threshold)
+        timed("Markups, label map, SEG and SR", files.write, Path(folder), result, source, scan.frames, True)
         timed("The report", write_report, Path(folder), [result], threshold, model, None)
 
     device = next(detector.network.parameters()).device
@@ -93,7 +97,7 @@ def main(bundle: str, series: str) -> None:
         detector.network.eval()(torch.zeros(1, 1, 64, 64, 64, device=device))
     rate = counter.get_total_flops() / 64**3 * sum(voxels) / SECONDS["Network"] / 1e9
     figures = {name: f"{seconds:.2f} s" for name, seconds in SECONDS.items()}
-    figures["Network's GFLOP/s"] = f"{rate:.0f}"
+    figures["Network's billion operations per second"] = f"{rate:.0f}"
     figures["Matrix product's GFLOP/s"] = f"{matrix_product_rate(device):.0f}"
     figures["Device"] = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
     print(json.dumps(figures))

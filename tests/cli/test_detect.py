@@ -98,7 +98,7 @@ def test_labels_in_ras_on_a_skipped_reconstruction_count_in_detect_and_in_score(
     edit_dicom(Path("in/thick").iterdir(), SeriesInstanceUID="1.2.3")
     Path("t.csv").write_text(HEADER + "1.2.3,-6,-122,-274,9\n")
     assert detect("in", "--annotations", "t.csv") == 0
-    assert "1 labelled nodules lie outside" in Path("out/scans.csv").read_text()
+    assert "1 labelled nodule lies outside" in Path("out/scans.csv").read_text()
     assert detect("in", "--annotations", "t.csv", "--frame", "ras") == 0
     labels = "--annotations", "t.csv", "--frame", "ras", "--scans", "out/scans.csv"
     assert nodules_command("score", "out/detections.csv", *labels, "--out", "s") == 0

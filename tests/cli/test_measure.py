@@ -140,7 +140,7 @@ def test_a_damaged_scan_fails_only_if_it_has_nodules_to_measure(looked_at):
     assert measure(table(("a", SMALL))) == 0
     assert measure(table(("b", SMALL), ("a", SMALL))) == 1
     assert column("status", "out/scans.csv") == ["failed", "ok"]
-    assert "its 1 given nodules are not measured" in column("message", "out/scans.csv")[0]
+    assert "its 1 given nodule is not measured" in column("message", "out/scans.csv")[0]
 
 
 def test_a_readers_diameter_decides_the_category_as_it_does_in_the_report(looked_at):
@@ -291,7 +291,7 @@ def test_a_failure_to_measure_one_finding_loses_nothing_else(looked_at, monkeypa
     assert first["lung_rads"]
     assert others[0]["volume_mm3"]
     assert others == read_rows("whole/findings.csv")[1:]
-    assert "measuring failed for 1 findings" in column("message", "out/scans.csv")[0]
+    assert "measuring failed for 1 finding" in column("message", "out/scans.csv")[0]
 
 
 def test_the_finders_measurements_stay_with_their_candidates(looked_at):

@@ -190,7 +190,7 @@ def test_of_two_images_at_one_position_the_better_fit_is_used(stray, phantom):
     found = read_scan("s")
     assert_same_anatomy(found, scan)
     assert found.frames[5].path.name == "0006.dcm"
-    assert "1 positions have two different images" in found.notes[0]
+    assert "1 position has two different images" in found.notes[0]
     for file in files[6:10]:
         edit_dicom([shutil.copy(file, f"{file}.again")], RescaleIntercept=-1024 + 60)
     with pytest.raises(ScanError, match="more than one acquisition"):
@@ -229,7 +229,8 @@ def test_slices_may_be_missing_only_outside_the_lungs(lost, is_read, head_first)
     if is_read:
         found = read_scan("s")
         assert_same_anatomy(found, scan)
-        assert found.notes == [f"{len(lost)} slices are missing outside the lungs, and were interpolated"]
+        slices = "1 missing slice was" if len(lost) == 1 else f"{len(lost)} missing slices were"
+        assert found.notes == [f"{slices} interpolated, outside the lungs"]
     else:
         with pytest.raises(ScanError, match="slices are missing"):
             read_scan("s")

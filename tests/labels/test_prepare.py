@@ -40,7 +40,7 @@ def test_a_table_gives_items_a_contact_sheet_and_a_count(scans, caplog):
     items = {item["image"]: item for part in json.loads(Path("list.json").read_text()).values() for item in part}
     assert (items["scans/007.nii"]["box"], items["scans/007.nii"]["label"]) == ([[6, 122, -274, 9, 9, 9]], [0])
     assert (items["scans/008.nii"]["box"], items["scans/008.nii"]["ignore"]) == ([], [[0, 110, -280, 10, 10, 10]])
-    assert "1 scans have no labelled nodule, and are treated as nodule-free" in caplog.text
+    assert "1 scan has no labelled nodule, and will be treated as nodule-free" in caplog.text
     sheet = np.array(Image.open("list-nodules-1.png"))[86, :, 2]
     assert min(sheet[[68, 196, 324]]) > 200 > max(sheet[[38, 166, 294]])  # The ball is in the middle of each plane.
 

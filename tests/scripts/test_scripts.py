@@ -6,9 +6,10 @@ import pytest
 import torch
 
 from custom_components.bundle_files import bundle_folder
+from custom_components.cli import main
 from custom_components.geometry import indices_from_lps
 from custom_components.tables.datalists import DataList, item_is_complete, read_datalist, write_datalist
-from helpers import BUNDLES, FPN, ROOT, WEAK_EM, ball_datalist, ball_item, script
+from helpers import BUNDLES, FPN, HEADER, ROOT, WEAK_EM, ball_datalist, ball_item, read_json, script
 
 SHIPPED_AS = {"masses": "masses.pt"}
 QUICK = ["--epochs", "1", "--patches_per_epoch", "2", "--patch_size", "32", "--detector#runtime#_target_"]
@@ -50,3 +51,6 @@ def test_cross_validation_keeps_its_folds_apart_pools_them_and_resumes():
         assert [item["seriesuid"] for item in train.training + train.validation + test.validation] == parts
     assert json.loads(Path("o/outside_cpm.json").read_text())["cpm_by_fold"].keys() == {"0", "4", "7"}
     assert "Epoch" not in script("cross_validate.py", *words)
+    Path("labels.csv").write_text(HEADER + "".join(f"s{n},6,122,-274,9\n" for n in (0, 4, 7)))
+    assert main(["score", "o/detections.csv", "--annotations", "labels.csv", "--out", "scored"]) == 0
+    assert read_json("scored/froc.json")["sensitivity"] == read_json("o/froc.json")["sensitivity"]

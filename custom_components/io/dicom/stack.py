@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...errors import ScanError, quoted
+from ...errors import ScanError, counted, quoted
 from ...geometry import Array
 from ..aeration import lung_heights_mm
 from ..archives import stored_bytes
@@ -103,14 +103,13 @@ def read_stack(groups: Sequence[Sequence[Frame]]) -> Scan:
     scan = checked_scan((slices if even else _evenly_spaced(slices, depth, shape[2])).T, affine, frames)
     notes = []
     if repeated:
-        notes.append(
-            f"{repeated} positions have two different images; the one that better matches its neighbours was used"
-        )
+        positions = counted(repeated, "position has", "positions have")
+        notes.append(f"{positions} two different images; the one that better matches its neighbours was used")
     holes = np.flatnonzero(gaps > MISSING_GAP_RATIO * expected)
     if len(holes):
         _require_clear_of_lungs(scan, [(frames[at], frames[at + 1], expected[at]) for at in holes])
         missing = np.rint(gaps[holes] / expected[holes] - 1).sum()
-        notes.append(f"{missing:.0f} slices are missing outside the lungs, and were interpolated")
+        notes.append(f"{counted(missing, 'missing slice was', 'missing slices were')} interpolated, outside the lungs")
     return replace(scan, notes=notes)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, counted
 from ...measurement import NODULE_TYPES, NoduleType
 from ...tables import read_text
 from ...tables.exams import ExamKey
@@ -169,6 +169,8 @@ def _report(reviews: Sequence[Review]) -> None:
     unread = scans - {review.content["seriesuid"] for review in reviews if review.read}
     lacking = {review.content["seriesuid"] for review in reviews if review.missed_nodule}
     if unread:
-        logger.warning("%d reviewed scans are not marked as read, so their labels count as incomplete.", len(unread))
+        subject = counted(len(unread), "reviewed scan is", "reviewed scans are")
+        logger.warning("%s not marked as read, so the labels there count as incomplete.", subject)
     if lacking:
-        logger.warning("%d scans have a nodule that is not listed, so their labels count as incomplete.", len(lacking))
+        subject = counted(len(lacking), "scan has", "scans have")
+        logger.warning("%s a nodule that is not listed, so the labels there count as incomplete.", subject)

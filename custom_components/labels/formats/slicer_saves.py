@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from ...errors import counted
 from ...tables.exams import ExamKey
 from ..marks import Mark, Reading
 from ..options import LabelOptions
@@ -73,17 +74,17 @@ def joined_saves(
             unsure.append(scan)
     if unsure:
         logger.warning(
-            "%d scans, such as %s, lack some of their numbered ROIs, and no scene says whether those were kept or "
+            "In %s, such as %s, some of the numbered ROIs are missing, and no scene says whether those were kept or "
             "deleted. They count as neither nodules nor background. Save the scene too, or save as .mrb.",
-            len(unsure),
+            counted(len(unsure), "scan"),
             unsure[0],
         )
     if lone:
         logger.warning(
-            "%d scans, such as %s, have only new markups and no scene, so untouched findings may be "
+            "For %s, such as %s, there are only new markups and no scene, so untouched findings may be "
             "missing. Unless a report's decisions cover them, their labels count as incomplete. Save the scene too, "
             "or pass --reviewed if the markups hold every nodule.",
-            len(lone),
+            counted(len(lone), "scan"),
             lone[0],
         )
     return linked | originals.remainders()

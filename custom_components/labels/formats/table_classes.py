@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, counted
 from ...geometry import Array
 from ...tables import Table
 from ...tables.values import NO, YES, number, plain
@@ -73,7 +73,7 @@ def nodule_rows(table: Table, select: Sequence[str]) -> tuple[Array, list[str]]:
     if len(kept) and not kept.any() and not select:
         raise InputError(f"Every row of {table.path} is marked as not a nodule; see --select and --column")
     if not kept.all():
-        logger.info("%d rows of %s are not nodules, and are left out.", (~kept).sum(), table.path.name)
+        logger.info("Left out %s of %s with no nodule.", counted((~kept).sum(), "row"), table.path.name)
     return kept, classes
 
 

@@ -37,7 +37,7 @@ def test_only_a_scan_that_was_read_and_lacks_no_nodule_is_background(read, misse
 def test_a_rejected_finding_in_a_possible_nodule_is_no_negative(other, caplog):
     item = only(decisions("d.json", judged(HERE, "rejected"), other))
     assert ("negative" in item, len(item["ignore"])) == (False, 2)
-    assert "1 rejected findings of case1 lie in a nodule" in caplog.text
+    assert "1 rejected finding of case1 cannot be used as background" in caplog.text
 
 
 def test_readers_vote_and_to_leave_a_finding_alone_is_no_vote():
@@ -79,7 +79,7 @@ def test_a_markup_on_a_rejected_finding_is_reported(caplog):
     decisions("all/decisions.json", judged(HERE, "rejected"))
     markups("all/case1.mrk.json", {"type": "ROI", "center": HERE, "size": [8, 8, 8]})
     assert "negative" not in only("all")
-    assert "1 rejected findings of case1 lie in a nodule" in caplog.text
+    assert "1 rejected finding of case1 cannot be used as background" in caplog.text
 
 
 def test_a_markup_beside_the_decisions_adds_a_missed_nodule():

@@ -74,7 +74,7 @@ def test_the_models_own_markups_count_once_slicer_has_saved_them(caplog):
     kept["controlPoints"][0]["id"] = "1"
     markups("saved/case1_roi2.mrk.json", kept)
     assert_labels(only("saved"), [NODULE])
-    assert "lack some of their numbered ROIs" in caplog.text
+    assert "some of the numbered ROIs are missing" in caplog.text
 
 
 def test_a_new_node_under_slicers_own_name_needs_a_folder_where_there_are_several_scans():
