@@ -114,6 +114,8 @@ class Benchmark:
         return markdown(["`nodules detect`", *BUNDLES], rows)
 
     def stages(self) -> str:
+        for bundle in BUNDLES.values():
+            self._detect([self.inputs / "crop.nii.gz"], bundle)  # compiles
         runs = {
             f"{title}, {slices} slices": script("stage_times", bundle, self.inputs / slices).figures
             for title, bundle in BUNDLES.items()

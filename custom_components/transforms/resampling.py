@@ -11,8 +11,8 @@ from torch.nn import functional
 from ..geometry import Array, grid_affine, indices_from_lps, spacing_mm
 
 SLICES_AT_ONCE = 16  # bounds the float32 copy of the source
-BANDED_ABOVE = 64  # a longer axis is resampled in bands, which skips most of its matrix's zeros
-BAND = 16  # outputs
+BAND = 16  # A long axis is resampled this many outputs at a time, which skips most of its matrix's zeros.
+WIDE_BAND = 64  # The same for a short axis, and for the third, where the slices at a band's ends are read twice.
 
 Bands = list[tuple[slice, torch.Tensor]]  # for each run of outputs, the inputs that it reads and their weights
 
@@ -35,21 +35,30 @@ def cut_grid(
         return _cut_turned(values, affine, center_lps_mm, shape, step_mm, angle, device)
     step = np.asarray(step_mm) / spacing_mm(affine)
     first = indices_from_lps(affine, center_lps_mm) - step * (np.array(shape) - 1) / 2
-    along_x, xs = _weights(first[0], step[0], shape[0], values.shape[0], device)
-    along_y, ys = _weights(first[1], step[1], shape[1], values.shape[1], device)
-    along_z, zs = _weights(first[2], step[2], shape[2], values.shape[2], device)
+    along_x, xs = _weights(first[0], step[0], shape[0], values.shape[0], device, _band_width(shape[0]))
+    along_y, ys = _weights(first[1], step[1], shape[1], values.shape[1], device, _band_width(shape[1]))
+    along_z, zs = _weights(first[2], step[2], shape[2], values.shape[2], device, WIDE_BAND)
     block = values[xs, ys, zs].T  # [z, y, x]
-    planes = torch.empty(len(block), shape[0], shape[1], device=device)
-    for start in range(0, len(block), SLICES_AT_ONCE):
-        chosen = slice(start, start + SLICES_AT_ONCE)
-        slab = torch.from_numpy(np.array(block[chosen], order="C")).to(device).float()
-        rows = _resampled(slab, along_x)
-        planes[chosen] = _resampled(rows.mT, along_y)
-    grid = _resampled(planes.flatten(1).T, along_z).reshape(*shape)
-    return grid, affine @ grid_affine(first, step)
+    grid = torch.empty(shape[0] * shape[1], shape[2], device=device)
+    for part, (read, matrix) in zip(grid.split(WIDE_BAND, dim=1), along_z, strict=True):
+        slices = block[read]
+        planes = torch.empty(len(slices), shape[0], shape[1], device=device)
+        for start in range(0, len(slices), SLICES_AT_ONCE):
+            chosen = slice(start, start + SLICES_AT_ONCE)
+            slab = torch.from_numpy(np.array(slices[chosen], order="C")).to(device).float()
+            rows = _resampled(slab, along_x)
+            planes[chosen] = _resampled(rows.mT, along_y)
+        part[:] = planes.flatten(1).T @ matrix
+    return grid.reshape(*shape), affine @ grid_affine(first, step)
 
 
-def _weights(first: float, step: float, count: int, length: int, device: torch.device | str) -> tuple[Bands, slice]:
+def _band_width(count: int) -> int:
+    return BAND if count > WIDE_BAND else count
+
+
+def _weights(
+    first: float, step: float, count: int, length: int, device: torch.device | str, width: int
+) -> tuple[Bands, slice]:
     """Linear interpolation along one axis as matrices, widened when shrinking so that noise cannot alias."""
     wanted = np.clip(first + step * np.arange(count), 0, length - 1)
     reach = max(step, 1.0)
@@ -61,7 +70,6 @@ def _weights(first: float, step: float, count: int, length: int, device: torch.d
 
     used = reached(wanted)
     bands = []
-    width = BAND if count > BANDED_ABOVE else count
     for start in range(0, count, width):
         places = wanted[start : start + width]
         own = reached(places)

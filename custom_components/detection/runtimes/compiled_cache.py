@@ -8,8 +8,6 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from ...io.files import atomic_write
 from .openvino_compiler import CompiledNetwork
 
@@ -18,6 +16,8 @@ SUFFIX = ".compiled"
 
 
 def cache_folder() -> Path:
+    from platformdirs import user_cache_path  # A host such as MONAI Label may lack it.
+
     return user_cache_path("monai-lung-nodules", appauthor=False) / "networks"
 
 
@@ -26,7 +26,7 @@ def read(name: str) -> CompiledNetwork | None:
     try:
         path = cache_folder() / f"{name}{SUFFIX}"
         compiled = CompiledNetwork.from_bytes(zlib.decompress(path.read_bytes()))
-    except OSError, RuntimeError, zlib.error:
+    except ImportError, OSError, RuntimeError, zlib.error:
         return None
     with suppress(OSError):
         os.utime(path)
@@ -35,7 +35,7 @@ def read(name: str) -> CompiledNetwork | None:
 
 def write(name: str, compiled: CompiledNetwork) -> None:
     """The files that were used longest ago make room."""
-    with suppress(OSError, RuntimeError):  # The second is for a user with no home folder.
+    with suppress(ImportError, OSError, RuntimeError):  # The last is for a user with no home folder.
         folder = cache_folder()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with atomic_write(folder / f"{name}{SUFFIX}") as draft:
