@@ -142,7 +142,7 @@ class Benchmark:
             ("Stock pipeline, weak-EM's network", "stock_training", []),
             ("Weak-EM", "training_rate", [WEAK_EM_BUNDLE]),
             ("Weak-EM, grafting", "training_rate", [WEAK_EM_BUNDLE, *grafting]),
-            ("FPN", "training_rate", [DEFAULT_BUNDLE]),
+            ("FPN", "training_rate", [DEFAULT_BUNDLE, "--use_reducer", "true"]),
         ):
             run = script(name, data_list, self.work / "training", *options)
             for stage, figures in run.figures.items():

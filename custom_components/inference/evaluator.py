@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from ignite.engine import Engine
+from ignite.engine import Engine, Events
 from ignite.metrics import Metric
 from monai.engines import Evaluator
 
@@ -80,6 +80,11 @@ class ScanEvaluator(Evaluator):
         self.inferer = inferer
         self.stop_on_failure = stop_on_failure
         self.optional = optional
+        self.add_event_handler(Events.GET_BATCH_STARTED, self._release_the_last_scan)
+
+    def _release_the_last_scan(self) -> None:
+        """Ignite would keep it in memory until the next one has been read."""
+        self.state.output = None
 
     @property
     def has_scans(self) -> bool:

@@ -48,7 +48,6 @@ def main(data_list: str, out: str, bundle: str, *overrides: str) -> None:
     )
     stages = {"": ("train", "batch_size")}
     if "reduce" in workflow.parser:
-        workflow.parser["use_reducer"] = True
         workflow.parser["cubes_per_epoch"] = f"${STEPS} * @reducer_batch_size"
         stages[", reducer"] = "reduce", "reducer_batch_size"
     workflow.initialize()

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from custom_components.geometry import grid_affine
-from custom_components.transforms.resampling import BAND, cut_grid
+from custom_components.transforms.resampling import WIDE_BAND, cut_grid
 from helpers import points_of
 
 AFFINE = grid_affine((-300, 20, 500), (0.7, 0.9, 1.1))
 
 
-@given(st.integers(0, 2), st.integers(BAND - 1, 3 * BAND), st.floats(0.3, 1.6))
+@given(st.integers(0, 2), st.integers(WIDE_BAND - 1, 3 * WIDE_BAND), st.floats(0.3, 1.6))
 def test_a_ramp_stays_a_ramp_across_the_bands_of_a_long_axis(axis, count, step_mm):
     source, shape = [12] * 3, [2] * 3
     source[axis], shape[axis] = 600, count
