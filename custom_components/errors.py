@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsInt
 
 
 class InputError(ValueError):
@@ -24,9 +24,9 @@ def first_cause(error: BaseException | None, kind: Any) -> BaseException | None:
     return error
 
 
-def counted(count: float, singular: str, plural: str | None = None) -> str:
+def counted(count: SupportsInt, singular: str, plural: str | None = None) -> str:
     """For a message: "1 scan", "2 scans". Both forms may include a verb."""
-    return f"{count:.0f} {singular if count == 1 else plural or f'{singular}s'}"
+    return f"{int(count)} {singular if int(count) == 1 else plural or f'{singular}s'}"
 
 
 def quoted(path: Path) -> str:

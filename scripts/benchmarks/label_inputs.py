@@ -46,7 +46,8 @@ def _lidc_xml(scan: ScanSource, contours: list[np.ndarray]) -> str:
 def _structure_set(scan: ScanSource, contours: list[np.ndarray]) -> Dataset:
     def dataset(**attributes: object) -> Dataset:
         made = Dataset()
-        made.update(attributes)
+        for keyword, value in attributes.items():
+            setattr(made, keyword, value)
         return made
 
     drawn = [

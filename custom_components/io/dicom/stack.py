@@ -103,8 +103,8 @@ def read_stack(groups: Sequence[Sequence[Frame]]) -> Scan:
     scan = checked_scan((slices if even else _evenly_spaced(slices, depth, shape[2])).T, affine, frames)
     notes = []
     if repeated:
-        positions = counted(repeated, "position has", "positions have")
-        notes.append(f"{positions} two different images; the one that better matches its neighbours was used")
+        subject = counted(repeated, "position has", "positions have")
+        notes.append(f"{subject} two different images; the one that better matches its neighbours was used")
     holes = np.flatnonzero(gaps > MISSING_GAP_RATIO * expected)
     if len(holes):
         _require_clear_of_lungs(scan, [(frames[at], frames[at + 1], expected[at]) for at in holes])
