@@ -59,8 +59,8 @@ def test_a_copy_of_its_bundle_gives_its_results_and_has_them_measured(bundle, ca
     Path("copy/configs/metadata.json").write_text('{"version": "0.2.0"}')
     expected = read_json(STORED / bundle / "found.json")
     ball_item(".", "a")
-    threshold = "--threshold", expected["score"][0] - 1e-4
-    assert nodules_command("detect", "a.nii", "--bundle", "copy", "--out", "out", *threshold) == 0
+    options = "--threshold", expected["score"][0] - 1e-4, "--precision", "float32"
+    assert nodules_command("detect", "a.nii", "--bundle", "copy", "--out", "out", *options) == 0
     best = read_rows("out/findings.csv")[0]
     found = [float(best[name]) for name in ("coordX", "coordY", "coordZ", "diameter_mm", "probability")]
     np.testing.assert_allclose(found, expected["box"][0][:4] + expected["score"], atol=0.002)

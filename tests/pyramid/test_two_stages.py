@@ -87,7 +87,7 @@ def test_a_torchscript_export_carries_the_reducer(runtime):
     folder = bundle_folder(FPN)
     files = {"ckpt_file": str(folder / "models/model.pt"), "meta_file": str(folder / "configs/metadata.json")}
     ckpt_export("network_def", "model.ts", config_file=config_files(FPN, "inference"), **files)
-    detector, scan = parsed(FPN, "detector", use_reducer=True, **runtime), ball_scan(BALL)
+    detector, scan = parsed(FPN, "detector", use_reducer=True, precision="float32", **runtime), ball_scan(BALL)
     lungs = detector.find_lungs(scan)
     expected, proposed = detector.find_nodules(scan, lungs), detector.propose(scan, lungs).nodules
     detector.network = torch.jit.load("model.ts")
