@@ -4,6 +4,7 @@ few-boxes: twenty `train` cubes and the six `train` scans keep their boxes, and 
 half-unreported: the same, but those cubes are stacked four to a scan, whose report leaves out half of its nodules.
 hospital: the shipped weights are fine-tuned on such stacks, with heavy noise added and no boxes. Those weights have
 learnt from the same cubes without the noise, so their picks are easier than a hospital's would be.
+mixed-hospital: the same, but a quarter of the stacks have no added noise.
 
 Run again, it resumes, and several copies of it share the work.
 """
