@@ -81,22 +81,17 @@ class FusedRuntime(TorchRuntime):
             # The weights do not say what the network's code does with them. Its output does.
             name = _digest((key, precision, __version__, compiler_version()), [*example, expected])
             forward = compiled_cache.read(name)
-            if forward is None or not _is_faithful(forward, example, expected, precision):
+            if forward is None:
                 source = quantised(network, example) if precision == "int8" else network
                 forward = CompiledNetwork.of(source, example, shapes)
                 compiled_cache.write(name, forward)
-                if not _is_faithful(forward, example, expected, precision):
-                    continue
-            return _Prepared(forward, precision)
+            if (forward(*example) - expected).abs().max() <= TOLERANCES[precision]:
+                return _Prepared(forward, precision)
         raise ValueError("its output differs from torch's")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A compiled model cannot be copied; a copy compiles its own."""
         return type(self), (self.gpu_tiles, self.gpu_half_precision, self.precision)
-
-
-def _is_faithful(forward: Forward, example: Sequence[Tensor], expected: Tensor, precision: str) -> bool:
-    return bool((forward(*example) - expected).abs().max() <= TOLERANCES[precision])
 
 
 def _digest(description: object, tensors: Sequence[Tensor]) -> str:
