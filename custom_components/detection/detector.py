@@ -43,6 +43,10 @@ logger = logging.getLogger(__name__)
 
 ANCHORS_PER_PROPOSAL = 100  # ours: how many of a tile's anchors are decoded, which bounds the work of suppression
 SAMPLED_EVERY = 13
+# File formats round a scan's affine differently, and int8 would magnify that. So a grid's centre and step are rounded
+# in the scan's voxels, which gives the network the same image from each format. The grid's affine stays exact.
+LATTICE = 16  # steps in a voxel
+STEP_DECIMALS = 4
 CORNER_TO_CORNER = torch.eye(3, 4) / (3 * BLOCK) - torch.tensor([0, 0, 0, 0.5])  # an example that fills the lung box
 
 
@@ -227,8 +231,11 @@ class Detector(nn.Module):
         """The network's output for a grid round each centre, and the grids' affines."""
         images = []
         affines = []
+        voxel_mm = spacing_mm(scan.affine)
+        step_mm = voxel_mm * np.round(self.spacing_mm / voxel_mm, STEP_DECIMALS)
         for center, angle in zip(centers_lps_mm, angles, strict=True):
-            hu, affine = cut_grid(scan.hu, scan.affine, center, shape, self.spacing_mm, angle, device_of(self.network))
+            on_lattice = _on_the_lattice(scan, center)
+            hu, affine = cut_grid(scan.hu, scan.affine, on_lattice, shape, step_mm, angle, device_of(self.network))
             images.append(self.window(hu, in_place=True)[None, None])
             affines.append(affine)
         placements = torch.from_numpy(np.stack([lungs.placement(affine) for affine in affines]))
@@ -238,6 +245,11 @@ class Detector(nn.Module):
         if not outputs[..., 0].sum().isfinite():
             raise FloatingPointError("The network's scores are not finite")
         return outputs, affines
+
+
+def _on_the_lattice(scan: Scan, point_lps_mm: Array) -> Array:
+    indices = indices_from_lps(scan.affine, point_lps_mm)
+    return lps_from_indices(scan.affine, np.rint(indices * LATTICE) / LATTICE)
 
 
 def _highest(logits: torch.Tensor, limit: int, above: float) -> torch.Tensor:

@@ -73,8 +73,7 @@ def test_each_bundle_finds_the_nodules_of_a_real_scan_at_their_patient_coordinat
     write_nifti(scan := read_scan(series), path := Path("chest.nii"))
     for bundle in BUNDLES:
         served, direct = boxes(server, bundle, file=path, threshold=0.5), NoduleFinder(bundle)(scan)
-        # NIfTI rounds the affine, and in int8 any change can tip the choice between two anchors.
-        np.testing.assert_allclose(served, direct[direct.score >= 0.5].boxes(), atol=0.5)
+        np.testing.assert_allclose(served, direct[direct.score >= 0.5].boxes(), atol=0.01)
         assert labelled_nodules(real_data, series).contain(served[:, :3]).any(axis=1).all()
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -148,6 +149,15 @@ def test_on_a_real_scan_the_fast_path_agrees_with_one_untiled_run_in_torch(bundl
         assert len(confident) >= 2
         assert distances.min(axis=1).max() < 0.5
         np.testing.assert_allclose(other.score[distances.argmin(axis=1)], confident.score, atol=tolerance)
+
+
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_a_rounded_affine_changes_no_candidate(bundle, real_data):
+    scan, detector = read_scan(real_data / "scans/validation/LIDC-IDRI-0005"), parsed(bundle, "detector")
+    as_in_nifti = replace(scan, affine=scan.affine.astype(np.float32).astype(float))
+    assert (as_in_nifti.affine != scan.affine).any()
+    exact, rounded = (detector.detect(one, detector.find_lungs(one)) for one in (scan, as_in_nifti))
+    np.testing.assert_allclose(rounded.as_table(), exact.as_table(), atol=1e-3)
 
 
 @pytest.mark.parametrize("bundle", BUNDLES)
