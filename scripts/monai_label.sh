@@ -15,11 +15,16 @@ cd "$(dirname "$0")/.."
 environment=$PWD/.venv-label
 if ! { pwd; cat scripts/monai_label_requirements.txt; } | cmp -s - "$environment/installed"; then
     echo "Setting up .venv-label; the first time takes a few minutes."
-    "${PYTHON:-python3}" -m venv "$environment"
+    "${PYTHON:-python3}" -m venv --clear "$environment"
+    packages=$("$environment/bin/python" -c "import sysconfig; print(sysconfig.get_path('purelib'))")
+    # PyTorch's CUDA build takes 5 GB. Where .venv has it for this Python, hard links share its files.
+    for shared in "${packages/.venv-label/.venv}"/{torch,torch-*,torchgen,functorch,triton*,nvidia*,cuda*}; do
+        [[ ! -e $shared ]] || cp -Rl "$shared" "$packages"
+    done
     "$environment/bin/python" -m pip install --quiet --requirement scripts/monai_label_requirements.txt
     "$environment/bin/python" -m pip install --quiet --no-deps monailabel==0.8.5 pydicom-seg==0.4.1 --editable .
     # The server imports two drawing functions of torchvision that detection never calls.
-    stand_in=$("$environment/bin/python" -c "import sysconfig; print(sysconfig.get_path('purelib'))")/torchvision
+    stand_in=$packages/torchvision
     mkdir -p "$stand_in"
     touch "$stand_in/__init__.py"
     echo "make_grid = save_image = None" > "$stand_in/utils.py"
