@@ -6,7 +6,7 @@ use_environment() {
     stamp=".venv/installed$extras"
     if ! { pwd; cat setup.cfg; } | cmp -s - "$stamp"; then
         echo "Setting up .venv; the first time takes a few minutes."
-        "${PYTHON:-python3}" -m venv .venv
+        "${PYTHON:-python3.14}" -m venv .venv
         .venv/bin/python -m pip install --quiet --editable ".$extras" ${TORCH:+"torch==$TORCH"}
         { pwd; cat setup.cfg; } > "$stamp"
     fi

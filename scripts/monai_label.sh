@@ -15,7 +15,7 @@ cd "$(dirname "$0")/.."
 environment=$PWD/.venv-label
 if ! { pwd; cat scripts/monai_label_requirements.txt; } | cmp -s - "$environment/installed"; then
     echo "Setting up .venv-label; the first time takes a few minutes."
-    "${PYTHON:-python3}" -m venv --clear "$environment"
+    "${PYTHON:-python3.14}" -m venv --clear "$environment"
     packages=$("$environment/bin/python" -c "import sysconfig; print(sysconfig.get_path('purelib'))")
     # PyTorch's CUDA build takes 5 GB. Where .venv has it for this Python, hard links share its files.
     for shared in "${packages/.venv-label/.venv}"/{torch,torch-*,torchgen,functorch,triton*,nvidia*,cuda*}; do

@@ -20,5 +20,5 @@ jobs:
           cache: pip
           cache-dependency-path: setup.cfg
       # The tests that need real CT skip here, since no scan is in the repository. The MONAI Label test is
-      # left out because a second copy of torch with its CUDA libraries does not fit on a runner's disk.
+      # left out because its second environment would leave little of a runner's disk.
       - run: bash scripts/test.sh -m "not monai_label"

@@ -5,7 +5,7 @@ from custom_components.phantoms import write_dicom_series
 from helpers import BALL, ROOT, ball_scan, read_rows, run_in_bash, shell_commands
 
 # These install packages. `.ci/run` runs the first, and tests/deployment/test_wheel.py builds and installs the second.
-RUN_ELSEWHERE = ("bash scripts/test.sh", "pip install .")
+RUN_ELSEWHERE = ("bash scripts/test.sh", "python3.14 -m venv")
 
 
 def test_the_readmes_commands_run_as_written():
