@@ -43,9 +43,7 @@ logger = logging.getLogger(__name__)
 
 ANCHORS_PER_PROPOSAL = 100  # ours: how many of a tile's anchors are decoded, which bounds the work of suppression
 SAMPLED_EVERY = 13
-# File formats round a scan's affine differently, and int8 would magnify that. So a grid's centre and step are rounded
-# in the scan's voxels, which gives the network the same image from each format. The grid's affine stays exact.
-LATTICE = 16  # steps in a voxel
+PLACES_IN_A_VOXEL = 16
 STEP_DECIMALS = 4
 CORNER_TO_CORNER = torch.eye(3, 4) / (3 * BLOCK) - torch.tensor([0, 0, 0, 0.5])  # an example that fills the lung box
 
@@ -231,11 +229,11 @@ class Detector(nn.Module):
         """The network's output for a grid round each centre, and the grids' affines."""
         images = []
         affines = []
-        voxel_mm = spacing_mm(scan.affine)
-        step_mm = voxel_mm * np.round(self.spacing_mm / voxel_mm, STEP_DECIMALS)
+        step_mm = np.full(3, self.spacing_mm)
+        if self.runtime.may_quantise:
+            centers_lps_mm, step_mm = _rounded_in_voxels(scan, np.array(centers_lps_mm), step_mm)
         for center, angle in zip(centers_lps_mm, angles, strict=True):
-            on_lattice = _on_the_lattice(scan, center)
-            hu, affine = cut_grid(scan.hu, scan.affine, on_lattice, shape, step_mm, angle, device_of(self.network))
+            hu, affine = cut_grid(scan.hu, scan.affine, center, shape, step_mm, angle, device_of(self.network))
             images.append(self.window(hu, in_place=True)[None, None])
             affines.append(affine)
         placements = torch.from_numpy(np.stack([lungs.placement(affine) for affine in affines]))
@@ -247,9 +245,14 @@ class Detector(nn.Module):
         return outputs, affines
 
 
-def _on_the_lattice(scan: Scan, point_lps_mm: Array) -> Array:
-    indices = indices_from_lps(scan.affine, point_lps_mm)
-    return lps_from_indices(scan.affine, np.rint(indices * LATTICE) / LATTICE)
+def _rounded_in_voxels(scan: Scan, centers_lps_mm: Array, step_mm: Array) -> tuple[Array, Array]:
+    """The centres and step of grids that give the network the same image, however a file format rounded the affine.
+
+    Int8 would magnify the least difference. Findings are placed by their grid's own affine, and so lose nothing.
+    """
+    indices = np.rint(indices_from_lps(scan.affine, centers_lps_mm) * PLACES_IN_A_VOXEL) / PLACES_IN_A_VOXEL
+    voxel_mm = spacing_mm(scan.affine)
+    return lps_from_indices(scan.affine, indices), voxel_mm * np.round(step_mm / voxel_mm, STEP_DECIMALS)
 
 
 def _highest(logits: torch.Tensor, limit: int, above: float) -> torch.Tensor:

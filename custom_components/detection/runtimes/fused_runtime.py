@@ -44,6 +44,10 @@ class FusedRuntime(TorchRuntime):
         self._prepared: dict[str, _Prepared] = {}
         self._has_failed = False
 
+    @property
+    def may_quantise(self) -> bool:
+        return self.precision == "auto" and platform.machine() in INT8_MACHINES and not self._has_failed
+
     def prepare(self, network: nn.Module, example: Sequence[Tensor], any_size: bool = True) -> Forward:
         prepared = self._compiled(network, example, any_size)
         return prepared.forward if prepared else super().prepare(network, example)
@@ -76,8 +80,7 @@ class FusedRuntime(TorchRuntime):
     def _quickest_faithful(
         self, network: nn.Module, example: Sequence[Tensor], shapes: list[list[int]], expected: Tensor, key: str
     ) -> _Prepared:
-        may_quantise = self.precision == "auto" and platform.machine() in INT8_MACHINES
-        for precision in TOLERANCES if may_quantise else ["float32"]:
+        for precision in TOLERANCES if self.may_quantise else ["float32"]:
             # The weights do not say what the network's code does with them. Its output does.
             name = _digest((key, precision, __version__, compiler_version()), [*example, expected])
             forward = compiled_cache.read(name)

@@ -32,6 +32,10 @@ class TorchRuntime:
         self.gpu_half_precision = gpu_half_precision
         self.precision = precision
 
+    @property
+    def may_quantise(self) -> bool:
+        return False
+
     def tiles_at_once(self, network: nn.Module) -> int:
         return 1 if device_of(network).type == "cpu" else self.gpu_tiles
 
