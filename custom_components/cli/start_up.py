@@ -5,12 +5,12 @@ import os
 import signal
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
+from multiprocessing.connection import Connection
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -58,6 +58,14 @@ def _open(inputs: Sequence[Path]) -> _Opened:
     return _Opened(sources)
 
 
+def _send_opened(inputs: Sequence[Path], receiving: Connection, sending: Connection) -> None:
+    """The other process. It closes its copy of the ``receiving`` end, or it would outlive a parent that is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    receiving.close()
+    with suppress(Exception):  # The parent then reads the headers itself, and meets the same fault.
+        sending.send(_open(inputs))
+
+
 def _checksum(scan: Scan) -> int:
     return zlib.crc32(scan.hu.ravel("F"), zlib.crc32(repr((scan.hu.shape, scan.affine.tolist())).encode()))
 
@@ -65,13 +73,13 @@ def _checksum(scan: Scan) -> int:
 @dataclass
 class _HeadStart:
     inputs: Sequence[Path]
-    pending: Future[_Opened]
+    receive: Callable[[], _Opened]
 
     @cached_property
     def _opened(self) -> _Opened:
         try:
-            return self.pending.result()
-        except BrokenExecutor:  # The other process was killed, as when memory is short.
+            return self.receive()
+        except EOFError, OSError:  # The other process has failed, or was killed, as when memory is short.
             return _Opened(find_scans(self.inputs))
 
     def sources(self) -> list[ScanSource]:
@@ -97,10 +105,14 @@ def head_start(inputs: Sequence[Path]) -> Iterator[dict[str, Any]]:
         yield {}
         return
     context = multiprocessing.get_context(START_METHOD)
-    pool = ProcessPoolExecutor(1, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    receiving, sending = context.Pipe(duplex=False)
+    reader = context.Process(target=_send_opened, args=(inputs, receiving, sending))  # type: ignore[attr-defined]
+    reader.start()
+    sending.close()
     try:
-        started = _HeadStart(inputs, pool.submit(_open, inputs))
+        started = _HeadStart(inputs, receiving.recv)
         import_monai_for_inference()
         yield {"dataset#data#found": started.sources, "dataloader#known_lungs": started.lungs}
     finally:
-        pool.kill_workers()
+        reader.kill()
+        reader.join()

@@ -1,8 +1,8 @@
 """The installed command reads a single scan in another process, and loads less of MONAI. Neither may show."""
 
+import multiprocessing
 import subprocess
 import sys
-from concurrent.futures import BrokenExecutor, Future
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,8 +41,7 @@ def test_run_json_gives_the_precision_that_was_asked_for():
 
 def test_lungs_that_were_found_ahead_serve_only_the_same_voxels_and_finder():
     write_nifti(ball_scan(BALL), path := Path("ball.nii"))
-    started = _HeadStart([path], Future())
-    started.pending.set_result(_open([path]))
+    started = _HeadStart([path], lambda: _open([path]))
     scan = started.sources()[0].read()
     assert started.lungs(FindLungs(), scan) is not None
     assert started.lungs(FindLungs(margin_mm=5), scan) is None
@@ -53,10 +52,24 @@ def test_lungs_that_were_found_ahead_serve_only_the_same_voxels_and_finder():
 
 def test_the_scans_are_still_found_if_the_other_process_dies():
     write_nifti(scan := ball_scan(BALL), path := Path("ball.nii"))
-    started = _HeadStart([path], Future())
-    started.pending.set_exception(BrokenExecutor())
+    receiving, sending = multiprocessing.Pipe(duplex=False)
+    sending.close()
+    started = _HeadStart([path], receiving.recv)
     assert started.sources()[0].read().hu.shape == scan.hu.shape
     assert started.lungs(FindLungs(), scan) is None
+
+
+def test_a_killed_command_leaves_no_process_behind():
+    write_nifti(ball_scan(BALL), Path("ball.nii"))  # more than a pipe holds
+    program = """
+import os, signal
+from custom_components.cli import start_up
+start_up.import_monai_for_inference = lambda: os.kill(os.getpid(), signal.SIGKILL)
+start_up.head_start(["ball.nii"]).__enter__()
+"""
+    # The output ends only when every process that holds it has ended.
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr) == (-9, b"")
 
 
 def test_what_is_left_out_of_monais_import_is_there_for_whoever_asks():
