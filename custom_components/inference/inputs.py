@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ..errors import InputError
 from ..io import ScanSource, choose_series, find_scans
+from ..io.archives import exists
 from ..io.files import as_path
 from ..labels import LabelOptions, labelled_items
 from ..labels.given import given_nodules
@@ -73,6 +74,9 @@ def measurement_items(
 
 
 def _chosen_sources(inputs: object, series: object, found: Callable[[], list[ScanSource]] | None) -> list[ScanSource]:
+    paths = list(map(as_path, _texts(inputs)))
+    if paths and not any(map(exists, paths)):  # A typo must not put an empty report in the place of earlier results.
+        raise InputError(f"There is no file or folder {paths[0]}")
     return by_the_leader(lambda: choose_series(found() if found else find_scans(_texts(inputs)), _texts(series)))
 
 

@@ -6,7 +6,7 @@ from custom_components.geometry import Nodules
 from custom_components.inference import writer
 from custom_components.io.volume_files import read_volume
 from custom_components.phantoms import write_dicom_series, write_nifti
-from helpers import BALL, WEAK_EM, ball_scan, nodules_command, read_rows
+from helpers import BALL, WEAK_EM, ball_item, ball_scan, nodules_command, read_rows
 
 
 def detect(out):
@@ -50,3 +50,13 @@ def test_a_data_sets_own_masks_are_not_replaced(capsys):
     assert detect("data") == 1
     assert "data/masks is not from an earlier run" in capsys.readouterr().err
     assert [str(path) for path in Path("data").rglob("*")] == ["data/masks", "data/masks/a.nii.gz"]
+
+
+def test_a_mistyped_input_stops_the_command_and_leaves_earlier_results_in_place(capsys):
+    ball_item(".", "a")
+    assert nodules_command("detect", "a.nii", "--out", "out") == 0
+    before = {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
+    for command in (["detect"], ["measure", "--annotations", "out/markups", "--reviewed"]):
+        assert nodules_command(*command, "typo.nii", "--out", "out") == 1
+        assert "There is no file or folder typo.nii" in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()} == before
