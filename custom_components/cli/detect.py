@@ -17,7 +17,7 @@ from .arguments import (
     measuring_settings,
 )
 
-EXAMPLE = "nodules detect export/ scan.nii.gz --out results"
+EXAMPLE = "nodules detect ct-scans/ scan.nii.gz --out results"
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..bundle_files import DEFAULT_BUNDLE
 from .arguments import add_device, add_labels, add_measurement_weights, add_partial, add_scans, label_settings
 
-EXAMPLE = "nodules measure export/ --annotations points.csv --out measured"
+EXAMPLE = "nodules measure ct-scans/ --annotations points.csv --out measured"
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .arguments import add_labels, add_partial, add_scans, label_settings
 
-EXAMPLE = "nodules prepare export/ --annotations nodules.xlsx --out datalist.json"
+EXAMPLE = "nodules prepare ct-scans/ --annotations nodules.xlsx --out datalist.json"
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .arguments import add_columns, add_scans
 
-EXAMPLE = "nodules weak-labels export/ --reports reports/ --out weak.json"
+EXAMPLE = "nodules weak-labels ct-scans/ --reports reports/ --out weak.json"
 
 
 def add_arguments(parser: ArgumentParser) -> None:

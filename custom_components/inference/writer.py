@@ -114,8 +114,10 @@ class WriteResults:
         text = describe_result(result, self.describe.display_threshold, self.record.of_given_nodules)
         remark = "(from the interrupted run) " if "recalled" in item else ""
         # A few nodules may be given for a large export, or a large table for a few scans.
-        if result.status != "skipped" or not self.record.of_given_nodules:
+        if not self.record.of_given_nodules:
             tqdm.write(f"[{len(self._statuses)}/{engine.state.epoch_length}] {remark}{text}")
+        elif result.status != "skipped":
+            tqdm.write(f"{remark}{text}")
         if result.status == "failed":
             tqdm.write(f"    {f'{searched.source.path}: {searched.message}'!r}")
         self._bar.update()

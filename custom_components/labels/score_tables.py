@@ -75,7 +75,7 @@ def frocs_of_submissions(
         if not (options and options.frame):
             _require_one_frame(items, search)
     if excluded is None and not any(item["ignore"] for item in items):
-        logger.info("No excluded findings were given. On LUNA16 that lowers the score by about 0.1.")
+        logger.info("No excluded findings were given with --excluded. On LUNA16 that lowers the CPM by about 0.1.")
     return [search.froc(items) for search in searches]
 
 

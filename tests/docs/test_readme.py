@@ -4,15 +4,15 @@ from pathlib import Path
 from custom_components.phantoms import write_dicom_series
 from helpers import BALL, ROOT, ball_scan, read_rows, run_in_bash, shell_commands
 
-# These install packages. `.ci/run` runs the first, and tests/deployment/test_wheel.py builds and installs the second.
-RUN_ELSEWHERE = ("bash scripts/test.sh", "python3.14 -m venv")
+RUN_ELSEWHERE = "bash scripts/test.sh"  # by `.ci/run`
 
 
 def test_the_readmes_commands_run_as_written():
     shutil.copytree(ROOT / "scripts", "scripts")
     shutil.copy(ROOT / "setup.cfg", ".")
     # With the stamp of a finished installation, the scripts use the environment of this test.
-    Path(".venv").mkdir()
+    Path(".venv/bin").mkdir(parents=True)
+    Path(".venv/bin/activate").touch()
     run_in_bash("{ pwd; cat setup.cfg; } > .venv/installed")
     write_dicom_series(ball_scan(BALL), Path("path/to/dicom"))
 

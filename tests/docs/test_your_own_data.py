@@ -14,7 +14,7 @@ def test_the_guides_commands_run_as_written():
     book.active.append(["Patient ID", "Column", "Row", "Instance number", "Diameter"])
     for patient in range(1, 6):
         scan = ball_scan(BALL if patient != 3 else Nodules.of(), seed=patient)
-        write_dicom_series(scan, Path(f"export/{patient}/study/series"), f"000{patient}")
+        write_dicom_series(scan, Path(f"ct-scans/{patient}/study/series"), f"000{patient}")
         if patient != 3:
             book.active.append([patient, 32.5, 24.4, 16, 9])
     book.save("nodules.xlsx")
