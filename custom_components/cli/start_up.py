@@ -22,7 +22,7 @@ from ..processes import START_METHOD
 
 # MONAI loads the first three if it can, and Ignite the last for one class that only a checkpoint needs.
 UNUSED_IN_INFERENCE: dict[str, Any] = {
-    "matplotlib": None,
+    "matplotlib.pyplot": None,
     "scipy.signal": None,
     "torch.utils.tensorboard": None,
     "torch.distributed.optim": SimpleNamespace(ZeroRedundancyOptimizer=type("Unused", (), {})),
