@@ -97,7 +97,8 @@ def test_the_lobe_is_the_patients_however_the_voxels_are_stored(e_step, phantom)
         assert picks(e_step, e_step.explain(proposals, scan, e_step.detector.find_lungs(scan), labels)) == [1]
 
 
-def test_on_real_scans_slabs_pick_what_whole_scans_do_and_recover_the_nodules(e_step, real_data, monkeypatch):
+def test_on_real_scans_slabs_pick_what_whole_scans_do_and_recover_the_nodules(real_data, monkeypatch):
+    e_step = parsed(WEAK_EM, "e_step", "inference", "propose", precision="float32")  # Int8 adds noise of its own.
     annotations, maps = (
         read_annotations(real_data / "luna16/annotations.csv"),
         np.load(real_data / "lobes.npz")["lobes"],
