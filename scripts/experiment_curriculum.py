@@ -1,5 +1,6 @@
 """The FPN paper's claims: its curriculum trains faster, and both pyramids help. See docs/experiments.md.
 
+Each arm stops when it reaches the target. With --to-the-end it finishes its schedule, and the reducers are trained too.
 Run again, it resumes, and several copies of it share the work.
 """
 
@@ -13,9 +14,10 @@ from typing import Any
 
 import numpy as np
 from experiments import CPM_COLUMNS, RECIPES, Record, Study, cpm_cells, once
-from learning_curves import curve, measured, plot_curves, to_reach
+from learning_curves import plot_curves, to_reach
 from monai.bundle import ConfigParser
 from real_data import cube_items, scan_items
+from scipy import stats
 from scoring import Scores, markdown
 from validation_set import ValidationSet
 
@@ -72,6 +74,7 @@ class Experiment:
     study: Study
     validation: ValidationSet
     data_list: Path
+    stop_at_cpm: float | None
 
     def run(self, name: str, seed: int) -> None:
         settings: dict[str, Any] = {"data_list_file_path": self.data_list}
@@ -88,7 +91,10 @@ class Experiment:
         if not (is_last or epoch in MEASURED_EPOCHS or epoch % 4 == 0):
             return {}
         detector = config.get_parsed_content("detector")
-        record: Record = {"scores": asdict(self._scores(lambda scan, lungs: detector.propose(scan, lungs).nodules))}
+        scores = self._scores(lambda scan, lungs: detector.propose(scan, lungs).nodules)
+        record: Record = {"scores": asdict(scores)}
+        if self.stop_at_cpm is not None and scores.cpm(["reported"]) >= self.stop_at_cpm:
+            config.get_parsed_content("train#trainer").terminate()
         if is_last:
             record["levels"] = [self._level_hits(detector, level) for level in range(len(detector.anchors.strides))]
         return record
@@ -111,17 +117,30 @@ def spread(values: Array) -> str:
     return f"{middle} ({low} to {high})"
 
 
+def speed_up(steps: Array, baseline_steps: Array) -> str:
+    """The geometric mean of the seeds' ratios, with Student's 95% interval."""
+    logs = np.log([baseline / own for own, baseline in zip(steps, baseline_steps, strict=False)])
+    if len(logs) < 2 or not np.isfinite(logs).all() or not logs.std():
+        return ""
+    low, high = np.exp(stats.ttest_1samp(logs, 0).confidence_interval())
+    return f"{np.exp(logs.mean()):.1f} ({low:.1f} to {high:.1f})"
+
+
 def summarise_curriculum(study: Study, seeds: int, target: float) -> str:
     runs = {name: found for name in ARMS if (found := study.records(name, seeds))}
-    baseline = last_scores(runs.get(BASELINE, []))
-    rows = []
-    for name, found in runs.items():
-        needed = np.array([to_reach(epochs, "reported", target) for epochs in found])
-        rows.append([name, len(found), *map(spread, needed.T), *cpm_cells(last_scores(found), baseline)])
-    steps = {name: [one["step"] for one in measured(found[0])] for name, found in runs.items()}
-    curves = {name: (steps[name], np.array([curve(epochs, "reported") for epochs in runs[name]])) for name in runs}
-    plot_curves(curves, target, study.out / "curriculum.png")
-    return markdown(["Arm", "Seeds", f"Steps to {target}", "Seconds", "Processor seconds", *CPM_COLUMNS], rows)
+    needed = {name: np.array([to_reach(epochs, "reported", target) for epochs in runs[name]]).T for name in runs}
+    baseline_steps = needed[BASELINE][0] if BASELINE in needed else np.empty(0)
+    rows = [
+        [name, len(runs[name]), *map(spread, own), speed_up(own[0], baseline_steps)] for name, own in needed.items()
+    ]
+    plot_curves(runs, "reported", target, study.out / "curriculum.png")
+    return markdown(["Arm", "Seeds", f"Steps to {target}", "Seconds", "Processor seconds", "Times as fast"], rows)
+
+
+def summarise_ends(study: Study, seeds: int) -> str:
+    runs = {name: last_scores(found) for name in ARMS if (found := study.records(name, seeds))}
+    rows = [[name, len(scores), *cpm_cells(scores, runs.get(BASELINE, []))] for name, scores in runs.items()]
+    return markdown(["At the last step", "Seeds", *CPM_COLUMNS], rows)
 
 
 def summarise_pyramids(study: Study, seeds: int, sizes_mm: Array) -> str:
@@ -143,7 +162,9 @@ def summarise_pyramids(study: Study, seeds: int, sizes_mm: Array) -> str:
     return by_level + "\n" + markdown(["Reducer", "Seeds", *CPM_COLUMNS], rows)
 
 
-def prepared(data: Path, out: Path, recipe: Path, own_list: Path | None = None) -> Experiment:
+def prepared(
+    data: Path, out: Path, recipe: Path, stop_at_cpm: float | None, own_list: Path | None = None
+) -> Experiment:
     def training() -> DataList:
         if own_list:
             return DataList(read_datalist(own_list).training)
@@ -151,7 +172,7 @@ def prepared(data: Path, out: Path, recipe: Path, own_list: Path | None = None) 
 
     once(out / "training.json", training)
     validation = ValidationSet.of_list(own_list) if own_list else ValidationSet.of_real_data(data)
-    return Experiment(Study(DEFAULT_BUNDLE, recipe, out), validation, out / "training.json")
+    return Experiment(Study(DEFAULT_BUNDLE, recipe, out), validation, out / "training.json", stop_at_cpm)
 
 
 def main() -> None:
@@ -163,19 +184,26 @@ def main() -> None:
     add("--list", type=Path, help="a fully boxed data list, such as LUNA16's, to use in place of the real data")
     add("--recipe", type=Path, default=RECIPES / "experiment_curriculum.json", help="the overlay with the schedule")
     add("--seeds", type=int, default=3)
-    add("--arms", nargs="+", choices=arms, default=arms, metavar="ARM", help="; ".join(arms))
+    add("--arms", nargs="+", choices=arms, metavar="ARM", help="; ".join(arms))
     add("--target", type=float, default=TARGET_CPM, help="the CPM to reach (default: %(default)s)")
+    add("--to-the-end", action="store_true", help="also compare the arms' last CPMs, the levels and the reducers")
     options = parser.parse_args()
-    experiment = prepared(options.data, options.out.resolve(), options.recipe.resolve(), options.list)
+    chosen = options.arms or (arms if options.to_the_end else ARMS)
+    if not options.to_the_end and REDUCERS.keys() & chosen:
+        parser.error("a reducer starts from a fully trained network, and so needs --to-the-end")
+    out = options.out.resolve() / ("to-the-end" if options.to_the_end else f"to-{options.target:g}")
+    stop_at_cpm = None if options.to_the_end else options.target
+    experiment = prepared(options.data, out, options.recipe.resolve(), stop_at_cpm, options.list)
     for seed in range(options.seeds):
-        for name in options.arms:
+        for name in chosen:
             experiment.run(name, seed)
 
-    study = experiment.study
-    curriculum = summarise_curriculum(study, options.seeds, options.target)
-    pyramids = summarise_pyramids(study, options.seeds, experiment.validation.nodules.diameter_mm)
-    (study.out / "results.md").write_text(f"{curriculum}\n{pyramids}")
-    print(curriculum, pyramids, sep="\n")
+    tables = [summarise_curriculum(experiment.study, options.seeds, options.target)]
+    if options.to_the_end:
+        tables.append(summarise_ends(experiment.study, options.seeds))
+        tables.append(summarise_pyramids(experiment.study, options.seeds, experiment.validation.nodules.diameter_mm))
+    (out / "results.md").write_text("\n".join(tables))
+    print(*tables, sep="\n")
 
 
 if __name__ == "__main__":

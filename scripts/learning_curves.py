@@ -32,13 +32,15 @@ def to_reach(epochs: Sequence[Record], part: str, target: float) -> Array:
     return spent[after - 1] + fraction * (spent[after] - spent[after - 1])
 
 
-def plot_curves(arms: Mapping[str, tuple[Sequence[int], Array]], target: float, path: Path) -> None:
-    """Each arm has its steps and its CPMs ``[seed, step]``, of which the mean and the range are drawn."""
+def plot_curves(arms: Mapping[str, Sequence[Sequence[Record]]], part: str, target: float, path: Path) -> None:
+    """Each arm has a colour, and each of its seeds a line."""
     figure = Figure(figsize=(7.5, 4.2), layout="constrained")
-    axes = figure.add_subplot(xlabel="steps", ylabel="CPM on the reported half")
-    for name, (steps, cpms) in arms.items():
-        axes.plot(steps, cpms.mean(axis=0), marker=".", label=name)
-        axes.fill_between(steps, cpms.min(axis=0), cpms.max(axis=0), alpha=0.12)
+    axes = figure.add_subplot(xlabel="steps", ylabel=f"CPM on the {part} half")
+    for number, (name, runs) in enumerate(arms.items()):
+        for epochs in runs:
+            steps = [epoch["step"] for epoch in measured(epochs)]
+            (line,) = axes.plot(steps, curve(epochs, part), color=f"C{number}", marker=".")
+        line.set_label(name)
     axes.axhline(target, color="0.5", linestyle=":")
     axes.legend(fontsize="small")
     figure.savefig(path, dpi=110)

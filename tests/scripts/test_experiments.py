@@ -28,8 +28,8 @@ def experiment(name, recipe, *arms):
     )
 
 
-def steps(arm):
-    return [epoch["step"] for epoch in json.loads(Path("o/runs", arm, "seed-0/epochs.json").read_text())]
+def steps(out, arm):
+    return [epoch["step"] for epoch in json.loads(Path(out, "runs", arm, "seed-0/epochs.json").read_text())]
 
 
 @pytest.fixture
@@ -77,10 +77,26 @@ def test_deepems_arms_take_the_same_steps_and_are_not_run_twice(few_cubes, real_
 
 def test_the_curriculums_arms_and_reducers_run_on_a_users_list():
     arms = "sharp UCB of regions and a quick window", "UCB and the window", "image pyramid"
-    said = experiment("experiment_curriculum.py", {"reducer_epochs": 1, "detector#candidates": [2]}, *arms)
+    said = experiment(
+        "experiment_curriculum.py", {"reducer_epochs": 1, "detector#candidates": [2]}, *arms, "--to-the-end"
+    )
     assert all(f"| {arm} | 1 |" in said for arm in arms)
-    assert steps(arms[0]) == [2, 4]
-    assert Path("o/curriculum.png").exists()
+    assert steps("o/to-the-end", arms[0]) == [2, 4]
+    assert Path("o/to-the-end/curriculum.png").exists()
+
+
+def test_an_arm_stops_when_it_has_reached_the_target():
+    said = experiment("experiment_curriculum.py", {"finetune": True}, "uniform", "--target", "0.1")
+    assert steps("o/to-0.1", "uniform") == [2]
+    assert "| uniform | 1 | 0 (0 to 0) |" in said
+
+
+def test_a_speed_up_pairs_the_seeds(scripts):
+    from experiment_curriculum import speed_up
+
+    # The ratios are 2, 4 and 8, and Student's t for three seeds is 4.303.
+    assert speed_up(np.array([100, 200, 50]), np.array([200, 800, 400])) == "4.0 (0.7 to 22.4)"
+    assert speed_up(np.array([100, 200, 50]), np.array([200, np.inf, 400])) == ""
 
 
 def test_the_cpm_counts_each_part_alone_and_its_interval_resamples_patients(scripts):
