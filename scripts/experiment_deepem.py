@@ -68,6 +68,17 @@ EM_ARMS: dict[str, dict[str, Any]] = {
     "MAP picks": {"inference": "map"},
     "reports read twice as often": {"weak_share": 0.5},
     "three quarters weak patches": {"patches_per_epoch": 384, "weak_patches_per_epoch": 1152},
+    "nodule patches from reports": {
+        "own_nodule_share": 0.1,
+        "false_positive_fraction": 0.55,
+        "em#dataset#mix": {
+            "_target_": "custom_components.training.PatchMix",
+            "size_boosts": "@mix#size_boosts",
+            "own_nodule_share": 0.9,
+            "false_positive_fraction": 0.05,
+        },
+    },
+    "bolder picks": {"wrong_label_odds": 0.2},
     "no box loss on picks": {"em#dataset#learn_boxes": False},
     "perfect picks": {"e_step#_target_": "experiment_deepem.PerfectPicks", "e_step#weak": "$@data.weak"},
     "true boxes as picks": {"e_step#_target_": "experiment_deepem.TrueBoxes", "e_step#weak": "$@data.weak"},
