@@ -78,7 +78,12 @@ EM_ARMS: dict[str, dict[str, Any]] = {
             "false_positive_fraction": 0.05,
         },
     },
-    "bolder picks": {"wrong_label_odds": 0.2},
+    "bolder picks": {"wrong_label_odds": 0.1, "inference": "map"},
+    "bolder picks and reported sizes": {
+        "wrong_label_odds": 0.1,
+        "inference": "map",
+        "em#labeller#reported_size_weight": 0.5,
+    },
     "no box loss on picks": {"em#dataset#learn_boxes": False},
     "perfect picks": {"e_step#_target_": "experiment_deepem.PerfectPicks", "e_step#weak": "$@data.weak"},
     "true boxes as picks": {"e_step#_target_": "experiment_deepem.TrueBoxes", "e_step#weak": "$@data.weak"},

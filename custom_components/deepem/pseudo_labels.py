@@ -15,12 +15,14 @@ from ..geometry import Array, Nodules
 from ..training.batches import within_heights
 from ..training.patch_dataset import ALL_HEIGHTS
 from ..weak_labels import WeakScan
+from .appearance import LOG_LONG_AXIS_OVER_DIAMETER
 from .e_step import Expectation
 
 # All ours.
 EXPLAINED_FROM = 0.9  # with a lower posterior for its pick, a label's nodule may be one that has no proposal
 RIVAL_FROM = 0.05  # a proposal with this much of a label's posterior may be its nodule
 UNEXPLAINED_WITHIN_MM = 13.0  # of a reported slice that has no nodule to show for it
+MAX_LOG_SIZE_RATIO = 0.7  # A size that is off by more than a factor of two may be a slip, or another nodule's.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +60,16 @@ class PseudoLabeller:
     round whatever else is reported; all within ``no_negatives_within_mm`` of a reported slice; and the whole of a scan
     that has a nodule of unknown height. With None, as in the paper, no proposal is unknown for its score or is mined.
 
+    A detector that learns only its own boxes keeps their errors. So a nodule's diameter moves towards its reported
+    size, by ``reported_size_weight`` in the logarithm.
+
     ``calibration`` is the one that the proposals' scores have been through.
     """
 
     calibration: Calibration
     unknown_from_logit: float | None = -0.8
     no_negatives_within_mm: float = 0.0
+    reported_size_weight: float = 0.0
 
     @property
     def needs_whole_scan(self) -> bool:
@@ -81,13 +87,21 @@ class PseudoLabeller:
             is_likely |= proposals.score >= self.calibration(expit(self.unknown_from_logit))
         with_lobules = replace(proposals, diameter_mm=proposals.diameter_mm * np.where(is_mass, REACH, 1))
         ignore = Nodules.join([ignore, with_lobules[is_likely & ~is_nodule]])
-        nodules = replace(proposals, score=weight)[is_nodule]
+        nodules = replace(proposals, diameter_mm=self._diameters_mm(expectation, weights), score=weight)[is_nodule]
 
         heights = self._unknown_heights(weak, weights @ reported)
         is_unknown = within_heights(proposals.center_lps_mm, heights)
         is_covered = Nodules.join([nodules, ignore]).cover(proposals.center_lps_mm)
         is_false = ~is_unknown & ~is_covered & ~is_mass & self.needs_whole_scan
         return PseudoLabels(nodules, ignore, proposals[is_false], heights)
+
+    def _diameters_mm(self, expectation: Expectation, weights: Array) -> Array:
+        proposed_mm = expectation.proposals.diameter_mm
+        long_axes_mm = np.array([label.diameter_mm or np.nan for label in expectation.labels])
+        log_ratios = np.log(long_axes_mm[:, None] / proposed_mm) - LOG_LONG_AXIS_OVER_DIAMETER
+        believed = np.nan_to_num(log_ratios).clip(-MAX_LOG_SIZE_RATIO, MAX_LOG_SIZE_RATIO)
+        mean = (weights * believed).sum(axis=0) / weights.sum(axis=0).clip(min=1e-9)
+        return proposed_mm * np.exp(self.reported_size_weight * mean)
 
     def _unknown_heights(self, weak: WeakScan, sureness: Array) -> Array:
         """``sureness`` is the posterior of each label's picks, averaged over its draws."""
