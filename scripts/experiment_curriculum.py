@@ -40,12 +40,10 @@ EVEN = {
     "seed": "@seed",
 }
 UCB = {**EVEN, "_target_": "custom_components.curriculum.UCBSampler"}
-SHARP_UCB = {**UCB, "alpha": 0.2, "temperature": 0.3, "ranked": True}
 HARDEST = {"_target_": "custom_components.detection.HardestNegatives", "per_patch": NEGATIVES, "pool_per_patch": None}
 RANDOM = {**HARDEST, "pool_per_patch": NEGATIVES}
 WINDOW = {"_target_": "custom_components.curriculum.NegativeWindow", "per_patch": NEGATIVES}
 QUICK_WINDOW = {**WINDOW, "slide_share": 0.1}
-REGIONS = {"train#dataset#_target_": "custom_components.curriculum.RegionDataset"}
 
 
 def arm(sampler: dict[str, Any], negatives: dict[str, Any]) -> dict[str, Any]:
@@ -61,8 +59,6 @@ ARMS = {
     "the window alone": arm(EVEN, WINDOW),
     PAPER: arm(UCB, WINDOW),
     "UCB and a quick window": arm(UCB, QUICK_WINDOW),
-    "sharp UCB and a quick window": arm(SHARP_UCB, QUICK_WINDOW),
-    "sharp UCB of regions and a quick window": arm(SHARP_UCB, QUICK_WINDOW) | REGIONS,
 }
 REDUCERS = {"one spacing": [1.0, 1.0, 1.0], "image pyramid": [0.5, 1.0, 1.0]}
 

@@ -18,17 +18,12 @@ EPOCH_SHARE = 0.1  # the paper's: an epoch draws a tenth of the set
 MAX_CURVES = 12  # TensorBoard gets a curve for each scan up to this many, and always a histogram
 
 
-def ucb_weights(mean_loss: Array, visits: Array, alpha: float, ranked: bool = False) -> Array:
-    """Eq. 1, ``L + alpha / sqrt(N)``, rescaled to [0, 1]. A scan that was never seen gets 1.
-
-    With ``ranked`` their ranks are rescaled, so that one very high loss does not flatten all the others.
-    """
+def ucb_weights(mean_loss: Array, visits: Array, alpha: float) -> Array:
+    """Eq. 1, ``L + alpha / sqrt(N)``, rescaled to [0, 1]. A scan that was never seen gets 1."""
     weights = np.ones(len(visits))
     seen = visits > 0
     if seen.any():
         bounds = mean_loss[seen] + alpha / np.sqrt(visits[seen])
-        if ranked:
-            bounds = np.searchsorted(np.sort(bounds), bounds).astype(float)
         weights[seen] = (bounds - bounds.min()) / (np.ptp(bounds) or 1.0)
     return weights
 
@@ -57,7 +52,6 @@ class UCBSampler(PatchSampler):
         epsilon: float = 0.2,
         temperature: float = 1.0,
         memory: int = 5,
-        ranked: bool = False,
     ) -> None:
         super().__init__(dataset, patches_per_epoch or math.ceil(EPOCH_SHARE * len(dataset)), seed)
         if not (0 <= epsilon <= 1 and temperature > 0 and memory >= 1):
@@ -66,7 +60,6 @@ class UCBSampler(PatchSampler):
         self.epsilon = epsilon
         self.temperature = temperature
         self.memory = memory
-        self.ranked = ranked
         self._losses = np.zeros((len(dataset), memory))
         self._visits = np.zeros(len(dataset), dtype=np.int64)
         self._noted: list[tuple[Draw, float]] = []
@@ -78,7 +71,7 @@ class UCBSampler(PatchSampler):
 
     def probabilities(self) -> Array:
         mean_loss = self._losses.sum(axis=1) / np.clip(self._visits, 1, self.memory)
-        weights = ucb_weights(mean_loss, self._visits, self.alpha, self.ranked)
+        weights = ucb_weights(mean_loss, self._visits, self.alpha)
         probabilities = sampling_distribution(weights, self.epsilon, self.temperature) * self._dataset.probabilities()
         return probabilities / probabilities.sum()
 

@@ -1,23 +1,13 @@
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from monai.transforms import Compose
 
-from custom_components.curriculum import NegativeWindow, RegionDataset, UCBSampler
+from custom_components.curriculum import NegativeWindow, UCBSampler
 from custom_components.curriculum.ucb import sampling_distribution, ucb_weights
-from custom_components.geometry import Nodules, lps_from_indices
-from custom_components.io import ScanSource
-from custom_components.phantoms import write_nifti
-from custom_components.tables.datalists import labelled_item
-from custom_components.training import Draw, PatchMix, ScanCache
-from custom_components.transforms import FindLungs, RandomView, RandPatchd
-from custom_components.transforms.images import affine_of
-from helpers import ball_item
 
 
 class Scans(list):
@@ -44,29 +34,6 @@ def test_every_scan_keeps_a_chance(state):
     assert probabilities.sum() == pytest.approx(1)
     assert probabilities.min() >= 0.2 / len(state)
     assert probabilities.max() / probabilities.min() < math.e
-
-
-def test_ranks_keep_one_huge_loss_from_flattening_the_rest():
-    losses, visits = np.array([0.1, 0.3, 0.2, 1000.0]), np.ones(4)
-    assert np.ptp(ucb_weights(losses, visits, 2)[:3]) < 0.001
-    np.testing.assert_allclose(ucb_weights(losses, visits, 2, ranked=True), [0, 2 / 3, 1 / 3, 1])
-
-
-def test_regions_cover_the_lungs_and_each_sample_shows_its_own_place(phantom, lungs):
-    write_nifti(phantom.scan, Path("chest.nii"))
-    item = labelled_item(ScanSource("chest", Path("chest.nii")), phantom.nodules, Nodules.of())
-    cut = Compose([RandPatchd(32, 1.0, RandomView((1, 1)), off_centre=0.25)])
-    dataset = RegionDataset(
-        [ball_item(".", "clear", Nodules.of()), item], ScanCache("cache", FindLungs()), cut, PatchMix(0.6)
-    )
-    np.testing.assert_allclose(dataset.probabilities()[:3], 0.6 * np.array([1, 3, 3]) / 7)  # 9, 12 and 18 mm
-    np.testing.assert_allclose(UCBSampler(dataset, 10, seed=0).probabilities(), dataset.probabilities())
-    middles = np.array(
-        [lps_from_indices(affine_of(dataset[Draw(n, n)]["image"]), [15.5] * 3) for n in range(len(dataset))]
-    )
-    assert np.abs(middles[:3] - phantom.nodules.center_lps_mm).max() <= 8
-    in_lung = lps_from_indices(lungs.affine, np.argwhere(lungs.aerated)[::50])
-    assert np.abs(in_lung[:, None] - middles[3:]).max(axis=2).min(axis=1).max() < 56
 
 
 def test_only_the_last_losses_count():

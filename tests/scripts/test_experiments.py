@@ -76,7 +76,7 @@ def test_deepems_arms_take_the_same_steps_and_are_not_run_twice(few_cubes, real_
 
 
 def test_the_curriculums_arms_and_reducers_run_on_a_users_list():
-    arms = "sharp UCB of regions and a quick window", "UCB and the window", "image pyramid"
+    arms = "UCB and a quick window", "UCB and the window", "image pyramid"
     said = experiment(
         "experiment_curriculum.py", {"reducer_epochs": 1, "detector#candidates": [2]}, *arms, "--to-the-end"
     )
