@@ -58,6 +58,17 @@ PAPER = {
     "size_likelihood": None,
     "type_likelihood": None,
 }
+BOLD = {"wrong_label_odds": 0.1, "inference": "map"}
+SIZED = {**BOLD, "em#labeller#reported_size_weight": 0.5}
+FAINT = {**SIZED, "wrong_label_odds": 0.0005, "e_step_min_logit": -3.0, "calibration#slope": 5.0}
+WEAK_MIX = {"_target_": "custom_components.training.PatchMix", "size_boosts": "@mix#size_boosts"}
+BOXED_BACKGROUND = {"own_nodule_share": 0.1, "false_positive_fraction": 0.55}
+POOLED = {**BOXED_BACKGROUND, "em#dataset#mix": {**WEAK_MIX, "own_nodule_share": 0.9, "false_positive_fraction": 0.05}}
+NO_NEGATIVES = {
+    **BOXED_BACKGROUND,
+    "em#dataset#mix": {**WEAK_MIX, "own_nodule_share": 1.0},
+    "no_negatives_within_mm": 1000.0,
+}
 EM_ARMS: dict[str, dict[str, Any]] = {
     "self-training": {"e_step#_target_": "experiment_deepem.SelfTraining"},
     "the paper's MAP": {**PAPER, "inference": "map"},
@@ -65,25 +76,14 @@ EM_ARMS: dict[str, dict[str, Any]] = {
     "the default": {},
     "unpicked proposals as negatives": {"unknown_from_logit": 100.0},
     "no proposal as a negative": {"unknown_from_logit": -100.0},
-    "MAP picks": {"inference": "map"},
-    "reports read twice as often": {"weak_share": 0.5},
-    "three quarters weak patches": {"patches_per_epoch": 384, "weak_patches_per_epoch": 1152},
-    "nodule patches from reports": {
-        "own_nodule_share": 0.1,
-        "false_positive_fraction": 0.55,
-        "em#dataset#mix": {
-            "_target_": "custom_components.training.PatchMix",
-            "size_boosts": "@mix#size_boosts",
-            "own_nodule_share": 0.9,
-            "false_positive_fraction": 0.05,
-        },
-    },
-    "bolder picks": {"wrong_label_odds": 0.1, "inference": "map"},
-    "bolder picks and reported sizes": {
-        "wrong_label_odds": 0.1,
-        "inference": "map",
-        "em#labeller#reported_size_weight": 0.5,
-    },
+    "nodule patches from reports": POOLED,
+    "bolder picks": BOLD,
+    "bolder picks and reported sizes": SIZED,
+    "harder negatives": {**SIZED, "unknown_from_logit": 0.5},
+    "all negatives": {**SIZED, "unknown_from_logit": 100.0},
+    "no negatives from reports": SIZED | NO_NEGATIVES,
+    "faint picks": FAINT,
+    "faint picks and no negatives": FAINT | NO_NEGATIVES,
     "no box loss on picks": {"em#dataset#learn_boxes": False},
     "perfect picks": {"e_step#_target_": "experiment_deepem.PerfectPicks", "e_step#weak": "$@data.weak"},
     "true boxes as picks": {"e_step#_target_": "experiment_deepem.TrueBoxes", "e_step#weak": "$@data.weak"},

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -30,6 +32,16 @@ def test_a_likely_nodule_that_no_label_picks_is_unknown_and_an_unlikely_one_is_n
     labels = labelled(labeller, WeakScan((WeakLabel((), 0),)), [[1, 0, 0, 0]])
     assert (heights(labels.nodules), heights(labels.ignore), heights(labels.false_positives)) == ([0], [50], [0, 100])
     assert not len(labels.unknown_z_mm)
+
+
+@pytest.mark.parametrize(
+    ("long_axis_mm", "expected_mm"),
+    [(None, 6), (6 * np.exp(0.24), 6), (9 * np.exp(0.24), 54**0.5), (29, 6 * np.exp(0.35))],
+)
+def test_a_reported_size_moves_its_nodules_diameter_halfway_but_not_without_bound(labeller, long_axis_mm, expected_mm):
+    weak = WeakScan((WeakLabel((), 0, long_axis_mm), WeakLabel((), 100)))
+    labels = labelled(replace(labeller, reported_size_weight=0.5), weak, [[0.5, 0, 0, 0], [0, 0, 0, 1]])
+    np.testing.assert_allclose(labels.nodules.diameter_mm, [expected_mm, 6])
 
 
 def test_a_faint_nodule_is_unknown_on_the_shipped_weights_scale_too():
