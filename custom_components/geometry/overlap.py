@@ -5,7 +5,7 @@ import numpy as np
 from .frames import Array
 from .nodules import Nodules
 
-CANDIDATES_AT_ONCE = 512
+CANDIDATES_AT_ONCE = 256
 
 
 def cube_iou(first: Array, second: Array) -> Array:
@@ -25,16 +25,28 @@ def suppress_overlaps(nodules: Nodules, max_iou: float, limit: int) -> list[int]
     ranked = np.argsort(-nodules.score, kind="stable")
     kept: list[int] = []
 
-    def clear_of(better: list[int], others: Array) -> Array:
-        overlapping = cube_iou(cubes[better][:, None], cubes[others]) > max_iou
-        return others[~overlapping.any(axis=0) & ~nodules[better].cover(cubes[others, :3])]
-
     # The limit is mostly reached among the best few candidates, so the rest are looked at only as needed.
     for start in range(0, len(ranked), CANDIDATES_AT_ONCE):
-        waiting = clear_of(kept, ranked[start : start + CANDIDATES_AT_ONCE])
-        while len(waiting) and len(kept) < limit:
-            kept.append(int(waiting[0]))
-            waiting = clear_of(kept[-1:], waiting[1:])
-        if len(kept) == limit:
-            break
+        waiting = ranked[start : start + CANDIDATES_AT_ONCE]
+        waiting = waiting[~_suppresses(cubes[kept], cubes[waiting], max_iou).any(axis=0)]
+        suppresses = _suppresses(cubes[waiting], cubes[waiting], max_iou)
+        is_suppressed = np.zeros(len(waiting), dtype=bool)
+        for place, number in enumerate(waiting.tolist()):
+            if len(kept) == limit:
+                return kept
+            if not is_suppressed[place]:
+                kept.append(number)
+                is_suppressed |= suppresses[place]
     return kept
+
+
+def _suppresses(better: Array, others: Array, max_iou: float) -> Array:
+    """``[better, other]``. Only the few pairs that touch are measured."""
+    reach = (better[:, 3:] + others[:, 3]) / 2
+    touch = np.all([np.abs(better[:, [axis]] - others[:, axis]) < reach for axis in range(3)], axis=0)
+    rows, columns = np.nonzero(touch)
+    first = better[rows]
+    second = others[columns]
+    is_inside = np.square(first[:, :3] - second[:, :3]).sum(axis=1) < np.square(first[:, 3] / 2)
+    touch[rows, columns] = is_inside | (cube_iou(first, second) > max_iou)
+    return touch

@@ -45,6 +45,16 @@ def test_suppression_keeps_the_best_and_leaves_no_overlap(seed, count):
     assert kept.score.max(initial=0) == nodules.score.max(initial=0)
 
 
+@given(seeds, st.integers(0, 700))
+def test_suppression_drops_only_what_a_better_kept_nodule_overlaps(seed, count):
+    nodules = random_nodules(np.random.default_rng(seed), count)
+    numbers = suppress_overlaps(nodules, 0.1, count)
+    kept = nodules[numbers]
+    overlaps = cube_iou(kept.cubes(np.eye(4))[:, None], nodules.cubes(np.eye(4))) > 0.1
+    suppressed = (overlaps | kept.contain(nodules.center_lps_mm)) & (kept.score[:, None] > nodules.score)
+    assert sorted(numbers) == np.flatnonzero(~suppressed.any(axis=0)).tolist()
+
+
 def test_suppression_drops_a_speck_inside_a_better_nodule_but_not_beside_it():
     nodules = Nodules.of([(0, 0, 0), (5, 0, 0), (16, 0, 0)], [25, 4, 4], [0.9, 0.8, 0.7])
     assert suppress_overlaps(nodules, 0.1, 100) == [0, 2]
