@@ -51,6 +51,7 @@ PAPER = {
     "wrong_label_odds": 0.0,
     "assign_jointly": False,
     "e_step_min_logit": -3.0,
+    "reported_size_weight": 0.0,
     "unknown_from_logit": None,
     "keep_pseudo_labels": False,
     "mix_weak_patches": False,
@@ -58,33 +59,27 @@ PAPER = {
     "size_likelihood": None,
     "type_likelihood": None,
 }
-BOLD = {"wrong_label_odds": 0.1, "inference": "map"}
-SIZED = {**BOLD, "em#labeller#reported_size_weight": 0.5}
-FAINT = {**SIZED, "wrong_label_odds": 0.0005, "e_step_min_logit": -3.0, "calibration#slope": 5.0}
-WEAK_MIX = {"_target_": "custom_components.training.PatchMix", "size_boosts": "@mix#size_boosts"}
-BOXED_BACKGROUND = {"own_nodule_share": 0.1, "false_positive_fraction": 0.55}
-POOLED = {**BOXED_BACKGROUND, "em#dataset#mix": {**WEAK_MIX, "own_nodule_share": 0.9, "false_positive_fraction": 0.05}}
+FAINT_PICKS = {"wrong_label_odds": 0.0005, "e_step_min_logit": -3.0, "calibration#slope": 5.0}
 NO_NEGATIVES = {
-    **BOXED_BACKGROUND,
-    "em#dataset#mix": {**WEAK_MIX, "own_nodule_share": 1.0},
     "no_negatives_within_mm": 1000.0,
+    "em#dataset#mix": {
+        "_target_": "custom_components.training.PatchMix",
+        "size_boosts": "@mix#size_boosts",
+        "own_nodule_share": 1.0,
+    },
+    # The scans with boxes make up for it, so that the two sources together keep about their usual mix.
+    "own_nodule_share": 0.1,
+    "false_positive_fraction": 0.55,
 }
 EM_ARMS: dict[str, dict[str, Any]] = {
-    "self-training": {"e_step#_target_": "experiment_deepem.SelfTraining"},
+    "self-training": {"e_step#_target_": "experiment_deepem.SelfTraining", "reported_size_weight": 0.0},
     "the paper's MAP": {**PAPER, "inference": "map"},
-    "the paper's sampling": PAPER,
+    "the paper's sampling": {**PAPER, "inference": "sampling"},
     "the default": {},
-    "unpicked proposals as negatives": {"unknown_from_logit": 100.0},
-    "no proposal as a negative": {"unknown_from_logit": -100.0},
-    "nodule patches from reports": POOLED,
-    "bolder picks": BOLD,
-    "bolder picks and reported sizes": SIZED,
-    "harder negatives": {**SIZED, "unknown_from_logit": 0.5},
-    "all negatives": {**SIZED, "unknown_from_logit": 100.0},
-    "no negatives from reports": SIZED | NO_NEGATIVES,
-    "faint picks": FAINT,
-    "faint picks and no negatives": FAINT | NO_NEGATIVES,
-    "no box loss on picks": {"em#dataset#learn_boxes": False},
+    "cautious picks": {"wrong_label_odds": 1.0, "inference": "sampling", "reported_size_weight": 0.0},
+    "faint picks": FAINT_PICKS,
+    "no negatives from reports": NO_NEGATIVES,
+    "faint picks and no negatives": FAINT_PICKS | NO_NEGATIVES,
     "perfect picks": {"e_step#_target_": "experiment_deepem.PerfectPicks", "e_step#weak": "$@data.weak"},
     "true boxes as picks": {"e_step#_target_": "experiment_deepem.TrueBoxes", "e_step#weak": "$@data.weak"},
     "four times the patches": {"weak_patches_per_epoch": 512},
@@ -121,11 +116,11 @@ class SelfTraining(EStep):
 
     def __call__(self, scan: Scan, lungs: Lungs, labels: Sequence[WeakLabel], whole_scan: bool = False) -> Expectation:
         found = super().__call__(scan, lungs, labels, whole_scan=True)
-        return replace(found, posterior=np.zeros_like(found.posterior))
+        is_confident = found.proposals.score >= CONFIDENT_FROM
+        return replace(found, posterior=np.tile(is_confident.astype(float), (len(labels), 1)))
 
     def weights(self, expectation: Expectation, rng: np.random.Generator) -> Array:
-        is_confident = expectation.proposals.score >= CONFIDENT_FROM
-        return np.tile(is_confident.astype(float), (len(expectation.labels), 1))
+        return expectation.posterior
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def test_the_training_command_works_as_typed_on_phantoms(bundle):
     done = subprocess.run([*command, "--epochs", "2", "--patches_per_epoch", "8"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "PHANTOMS" in done.stdout
-    assert ("E-step (sampling) on 2 weakly labelled scans" in done.stdout) == (bundle == WEAK_EM)
+    assert ("E-step (map) on 2 weakly labelled scans" in done.stdout) == (bundle == WEAK_EM)
     assert "Validation on 1 scan: cpm" in done.stdout
     (run,) = Path("runs", bundle).glob("run-*")
     assert weights(run / "model.pt").keys() == weights(bundle_folder(bundle) / "models/model.pt").keys()
