@@ -77,6 +77,8 @@ EM_ARMS: dict[str, dict[str, Any]] = {
     "the paper's sampling": {**PAPER, "inference": "sampling"},
     "the default": {},
     "cautious picks": {"wrong_label_odds": 1.0, "inference": "sampling", "reported_size_weight": 0.0},
+    "wrong slices": {"e_step#wrong_slice_likelihood": 0.003, "calibration#slope": 4.0, "wrong_label_odds": 0.01},
+    "faint picks and wrong slices": {**FAINT_PICKS, "e_step#wrong_slice_likelihood": 0.003},
     "faint picks": FAINT_PICKS,
     "no negatives from reports": NO_NEGATIVES,
     "faint picks and no negatives": FAINT_PICKS | NO_NEGATIVES,
