@@ -59,29 +59,11 @@ PAPER = {
     "size_likelihood": None,
     "type_likelihood": None,
 }
-FAINT_PICKS = {"wrong_label_odds": 0.0005, "e_step_min_logit": -3.0, "calibration#slope": 5.0}
-NO_NEGATIVES = {
-    "no_negatives_within_mm": 1000.0,
-    "em#dataset#mix": {
-        "_target_": "custom_components.training.PatchMix",
-        "size_boosts": "@mix#size_boosts",
-        "own_nodule_share": 1.0,
-    },
-    # The scans with boxes make up for it, so that the two sources together keep about their usual mix.
-    "own_nodule_share": 0.1,
-    "false_positive_fraction": 0.55,
-}
 EM_ARMS: dict[str, dict[str, Any]] = {
     "self-training": {"e_step#_target_": "experiment_deepem.SelfTraining", "reported_size_weight": 0.0},
     "the paper's MAP": {**PAPER, "inference": "map"},
     "the paper's sampling": {**PAPER, "inference": "sampling"},
     "the default": {},
-    "cautious picks": {"wrong_label_odds": 1.0, "inference": "sampling", "reported_size_weight": 0.0},
-    "wrong slices": {"e_step#wrong_slice_likelihood": 0.003, "calibration#slope": 4.0, "wrong_label_odds": 0.01},
-    "faint picks and wrong slices": {**FAINT_PICKS, "e_step#wrong_slice_likelihood": 0.003},
-    "faint picks": FAINT_PICKS,
-    "no negatives from reports": NO_NEGATIVES,
-    "faint picks and no negatives": FAINT_PICKS | NO_NEGATIVES,
     "perfect picks": {"e_step#_target_": "experiment_deepem.PerfectPicks", "e_step#weak": "$@data.weak"},
     "true boxes as picks": {"e_step#_target_": "experiment_deepem.TrueBoxes", "e_step#weak": "$@data.weak"},
     "four times the patches": {"weak_patches_per_epoch": 512},

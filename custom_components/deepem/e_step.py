@@ -40,9 +40,6 @@ class EStep:
 
     With ``wrong_label_odds`` above 0 a label may be wrong, or speak of a nodule that has no proposal. That explanation
     competes as a proposal of those odds would that lay on the reported slice, and of which nothing else was known.
-
-    With ``wrong_slice_likelihood`` above 0 a label may cite a wrong slice. Every proposal is then a candidate, and its
-    slice term is at least that fraction of the term on the reported slice.
     """
 
     detector: Detector
@@ -56,7 +53,6 @@ class EStep:
     posterior_from_odds: bool = True
     max_odds: float = 100.0
     wrong_label_odds: float = 0.0
-    wrong_slice_likelihood: float = 0.0
     assign_jointly: bool = True
 
     def __post_init__(self) -> None:
@@ -90,16 +86,13 @@ class EStep:
         middle_mm = np.where(proposals.diameter_mm >= MASS_FROM_MM, proposals.diameter_mm / 4, 0.0)
         distance_mm = (np.abs(proposals.center_lps_mm[:, 2] - label.z_mm) - middle_mm).clip(min=0)
         logs = self.slice_likelihood(distance_mm, spacing_mm(scan.affine)[2])
-        logs = np.where(distance_mm <= self.reach_mm, logs, -np.inf)
-        if self.wrong_slice_likelihood:
-            logs = logs.clip(min=np.log(self.wrong_slice_likelihood))
         logs += self.lobe_model.log_likelihood(locations, label.lobes)
         logs -= self.lobe_model.log_likelihood(Locations.unknown(1), label.lobes)
         if self.size_likelihood is not None:
             logs += self.size_likelihood(label.diameter_mm, proposals)
         if self.type_likelihood is not None:
             logs += self.type_likelihood(label.type, proposals, scan)
-        return logs
+        return np.where(distance_mm <= self.reach_mm, logs, -np.inf)
 
     def weights(self, expectation: Expectation, rng: np.random.Generator) -> Array:
         """``[label, proposal]``: how much each label's choice counts in the M-step."""

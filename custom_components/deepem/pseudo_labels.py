@@ -89,9 +89,7 @@ class PseudoLabeller:
         ignore = Nodules.join([ignore, with_lobules[is_likely & ~is_nodule]])
         nodules = replace(proposals, diameter_mm=self._diameters_mm(expectation, weights), score=weight)[is_nodule]
 
-        cited_z_mm = np.array([label.z_mm for label in weak.labels])
-        is_near = np.abs(proposals.center_lps_mm[:, 2] - cited_z_mm[:, None]) <= UNEXPLAINED_WITHIN_MM
-        heights = self._unknown_heights(weak, (weights * is_near) @ reported)
+        heights = self._unknown_heights(weak, weights @ reported)
         is_unknown = within_heights(proposals.center_lps_mm, heights)
         is_covered = Nodules.join([nodules, ignore]).cover(proposals.center_lps_mm)
         is_false = ~is_unknown & ~is_covered & ~is_mass & self.needs_whole_scan
@@ -106,7 +104,7 @@ class PseudoLabeller:
         return proposed_mm * np.exp(self.reported_size_weight * mean)
 
     def _unknown_heights(self, weak: WeakScan, sureness: Array) -> Array:
-        """``sureness`` is the posterior of each label's picks near its slice, averaged over its draws."""
+        """``sureness`` is the posterior of each label's picks, averaged over its draws."""
         if weak.unlocated:
             return ALL_HEIGHTS
         reaches = [(z_mm, UNEXPLAINED_WITHIN_MM) for z_mm in weak.other_z_mm]
