@@ -67,8 +67,8 @@ EM_ARMS: dict[str, dict[str, Any]] = {
     "perfect picks": {"e_step#_target_": "experiment_deepem.PerfectPicks", "e_step#weak": "$@data.weak"},
     "true boxes as picks": {"e_step#_target_": "experiment_deepem.TrueBoxes", "e_step#weak": "$@data.weak"},
     "four times the patches": {"weak_patches_per_epoch": 512},
-    "five times the learning rate": {"learning_rate": 0.001},
-    "new batch statistics": {"train#inferer#fixed_statistics": False},
+    "half the learning rate": {"learning_rate": 0.0001},
+    "a strong pull to the start": {"train#handlers#10#pull": 5.0},
 }
 BASELINE = "no reports"
 BOXED_ARMS = {
