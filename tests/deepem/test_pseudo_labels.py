@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -40,8 +38,14 @@ def test_a_likely_nodule_that_no_label_picks_is_unknown_and_an_unlikely_one_is_n
 )
 def test_a_reported_size_moves_its_nodules_diameter_halfway_but_not_without_bound(labeller, long_axis_mm, expected_mm):
     weak = WeakScan((WeakLabel((), 0, long_axis_mm), WeakLabel((), 100)))
-    labels = labelled(replace(labeller, reported_size_weight=0.5), weak, [[0.5, 0, 0, 0], [0, 0, 0, 1]])
+    labels = labelled(labeller, weak, [[0.5, 0, 0, 0], [0, 0, 0, 1]])
     np.testing.assert_allclose(labels.nodules.diameter_mm, [expected_mm, 6])
+
+
+def test_the_paper_keeps_a_picks_own_diameter():
+    paper = parsed(WEAK_EM, "em#labeller", "train", "paper", device="cpu")
+    labels = labelled(paper, WeakScan((WeakLabel((), 0, 20.0),)), [[1, 0, 0, 0]])
+    assert labels.nodules.diameter_mm.tolist() == [6]
 
 
 def test_a_faint_nodule_is_unknown_on_the_shipped_weights_scale_too():
