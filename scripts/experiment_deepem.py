@@ -68,7 +68,6 @@ EM_ARMS: dict[str, dict[str, Any]] = {
     "true boxes as picks": {"e_step#_target_": "experiment_deepem.TrueBoxes", "e_step#weak": "$@data.weak"},
     "four times the patches": {"weak_patches_per_epoch": 512},
     "half the learning rate": {"learning_rate": 0.0001},
-    "a strong pull to the start": {"train#handlers#10#pull": 5.0},
 }
 BASELINE = "no reports"
 BOXED_ARMS = {
